@@ -1,0 +1,1 @@
+"""Cameras, framing and shape representations. Nothing here imports TensorFlow on load."""

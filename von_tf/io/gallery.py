@@ -1,0 +1,40 @@
+"""Writing pictures, grids of them, and animations. Pictures are floats in [0, 1]."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from von_tf.io.atomic import atomic_path
+
+_FRAME_MILLISECONDS = 70
+
+
+def grid(rows: Sequence[Sequence[np.ndarray] | np.ndarray], gap: int = 2) -> np.ndarray:
+    """Rows of grey or RGB pictures of one size, as one RGB picture on white."""
+    height, width = rows[0][0].shape[:2]
+    columns = max(len(row) for row in rows)
+    sheet = np.ones((len(rows) * (height + gap) + gap, columns * (width + gap) + gap, 3), "f4")
+    for row_index, row in enumerate(rows):
+        for column, picture in enumerate(row):
+            top, left = gap + row_index * (height + gap), gap + column * (width + gap)
+            sheet[top : top + height, left : left + width] = picture
+    return sheet
+
+
+def _to_image(picture: np.ndarray) -> Image.Image:
+    return Image.fromarray(np.rint(np.clip(picture, 0, 1) * 255).astype(np.uint8))
+
+
+def save_picture(path: Path, picture: np.ndarray) -> None:
+    with atomic_path(path) as temporary:
+        _to_image(picture).save(temporary)
+
+
+def save_animation(path: Path, frames: Sequence[np.ndarray]) -> None:
+    first, *rest = (_to_image(frame) for frame in frames)
+    with atomic_path(path) as temporary:
+        first.save(
+            temporary, save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0
+        )

@@ -1,0 +1,31 @@
+"""Distances between pictures, volumes and distributions. Each returns [B]."""
+
+import tensorflow as tf
+
+
+def sample_mean(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(x, list(range(1, len(x.shape))))
+
+
+def sample_sum(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(x, list(range(1, len(x.shape))))
+
+
+def l1(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    return sample_mean(tf.cast(tf.abs(a - b), tf.float32))
+
+
+def l2(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    return sample_mean(tf.square(a - b))
+
+
+def kl_from_standard_normal(mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
+    """KL(N(mean, variance) || N(0, I)), summed over the code."""
+    return sample_sum(mean**2 + tf.exp(log_variance) - 1 - log_variance) / 2
+
+
+def cross_entropy(logits: tf.Tensor, target: tf.Tensor, filled_weight: float = 1.0) -> tf.Tensor:
+    """Mean of -(filled_weight * t * log p + (1 - t) * log(1 - p)), with p = sigmoid(logits)."""
+    # softplus(x) - x = softplus(-x): one transcendental pass over a large volume instead of two.
+    softplus = tf.nn.softplus(logits)
+    return sample_mean(softplus + target * ((filled_weight - 1) * softplus - filled_weight * logits))

@@ -1,0 +1,58 @@
+"""What the methods share: a model in training, its average, and optimisers by network name."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from von_tf.models import store
+from von_tf.models.base import VIEW_POOL, Generator
+from von_tf.networks.weights import named_weights
+from von_tf.training.optimizer import Adam
+
+
+def built(network: keras.Model, *input_shape: int) -> keras.Model:
+    """The network, with its weights made for inputs of [B, *input_shape]."""
+    tf.function(network, autograph=False).get_concrete_function(tf.TensorSpec([1, *input_shape]))
+    return network
+
+
+class AveragedMethod:
+    """Holds `model`, which learns, and `average`, its float32 running mean, which users get."""
+
+    def __init__(
+        self, make_model: Callable[[], Generator], views: np.ndarray, smooth: bool
+    ) -> None:
+        self.model = make_model()
+        self.model.views.assign(views[np.linspace(0, len(views) - 1, VIEW_POOL).round().astype(int)])
+        policy = keras.config.dtype_policy()
+        keras.config.set_dtype_policy("float32")
+        self.average = make_model()
+        keras.config.set_dtype_policy(policy)
+        self._weights = named_weights(self.model)
+        self._averages = named_weights(self.average)
+        for name, variable in self._weights.items():
+            self._averages[name].assign(variable)
+        self._smooth = smooth
+        self._optimizers: list[Adam] = []
+
+    def adam(
+        self, networks: Mapping[str, keras.Layer], rate: float, betas: tuple[float, float]
+    ) -> Adam:
+        """An optimiser for networks that are named by their path in the model, or anew."""
+        variables = named_weights(networks)
+        self._weights |= variables
+        self._optimizers.append(Adam(variables, rate, betas, self._averages, self._smooth))
+        return self._optimizers[-1]
+
+    def state(self) -> dict[str, tf.Variable]:
+        state = {f"weights/{name}": variable for name, variable in self._weights.items()}
+        state |= {f"average/{name}": variable for name, variable in self._averages.items()}
+        for optimizer in self._optimizers:
+            state |= optimizer.state()
+        return state
+
+    def save_model(self, run_dir: Path) -> None:
+        store.save(self.average, run_dir)

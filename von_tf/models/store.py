@@ -1,0 +1,35 @@
+"""A trained model on disk: RUN/model.npz holds its kind, its settings and its weights."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+from von_tf.config import VonConfig
+from von_tf.errors import UserError
+from von_tf.io.archive import read_archive, write_archive
+from von_tf.models.base import Generator
+from von_tf.models.von import Von
+from von_tf.networks.weights import assign_all, named_weights
+
+MODEL_FILE = "model.npz"
+_KINDS = {Von.kind: (Von, VonConfig)}
+
+
+def save(model: Generator, run_dir: Path) -> None:
+    header = {"kind": model.kind, "config": dataclasses.asdict(model.config)}
+    arrays = {name: variable.numpy() for name, variable in named_weights(model).items()}
+    write_archive(run_dir / MODEL_FILE, header, arrays)
+
+
+def load(run: str | os.PathLike[str]) -> Generator:
+    """The model in a run folder, or in a model.npz copied out of one. Runs no code from it."""
+    path = Path(run) / MODEL_FILE if Path(run).is_dir() else Path(run)
+    if not path.is_file():
+        raise UserError(f"no model at {run}: give the --run_dir of a training run.")
+    header, arrays = read_archive(path)
+    if header.get("kind") not in _KINDS:
+        raise UserError(f"{path} is not a model: give the run folder, or its {MODEL_FILE}.")
+    model_class, config_class = _KINDS[header["kind"]]
+    model = model_class(config_class(**header["config"]))
+    assign_all(named_weights(model), arrays, path)
+    return model

@@ -1,0 +1,106 @@
+"""3D-GAN's volumetric networks, and the learned prior that the fast recipe puts before them."""
+
+import math
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from von_tf.networks.layers import (
+    ThinInputConv3D,
+    ThinOutputConv3DTranspose,
+    as_float32,
+    dense,
+    he,
+    leaky,
+)
+
+
+def _widths(voxel_size: int, width: int) -> list[int]:
+    """Channels at 4³, 8³, ... up to half the voxel size."""
+    return [max(width, 8 * width >> level) for level in range(int(math.log2(voxel_size)) - 2)]
+
+
+def fold(volumes: tf.Tensor) -> tf.Tensor:
+    """The +X half of the union of each shape with its mirror image."""
+    left, right = tf.split(volumes, 2, axis=1)
+    return tf.maximum(tf.reverse(left, [1]), right)
+
+
+def unfold(halves: tf.Tensor) -> tf.Tensor:
+    return tf.concat([tf.reverse(halves, [1]), halves], 1)
+
+
+class VolumeDecoder(keras.Model):
+    """Code [B, n] to logits [B, X, Y, Z, C]. With `half`, only the +X half of the grid."""
+
+    def __init__(
+        self, voxel_size: int, width: int, channels: int, half: bool, start_logit: float
+    ) -> None:
+        super().__init__()
+        first, *rest = _widths(voxel_size, width)
+        self.seed_shape = [2 if half else 4, 4, 4, first]
+        self.project = dense(math.prod(self.seed_shape))
+        # An output of such a layer sums 8 taps of each input channel, not the 64 that Keras counts.
+        self.grow = [
+            layers.Conv3DTranspose(
+                filters, 4, 2, "same", kernel_initializer=keras.initializers.RandomNormal(0, std)
+            )
+            for filters, std in zip(rest, [(4 * n) ** -0.5 for n in [first, *rest]], strict=False)
+        ]
+        self.to_logits = ThinOutputConv3DTranspose(channels, gain=0.5, start_bias=start_logit)
+
+    def call(self, code: tf.Tensor) -> tf.Tensor:
+        x = tf.reshape(tf.nn.relu(self.project(code)), [-1, *self.seed_shape])
+        for layer in self.grow:
+            x = tf.nn.relu(layer(x))
+        return self.to_logits(x)
+
+
+class VolumeEncoder(keras.Model):
+    """Volume [B, X, Y, Z, C] to [B, outputs]. With one output, this is the WGAN critic."""
+
+    def __init__(self, voxel_size: int, width: int, outputs: int) -> None:
+        super().__init__()
+        first, *rest = reversed(_widths(voxel_size, width))
+        self.shrink = [
+            ThinInputConv3D(first),
+            *(layers.Conv3D(filters, 4, 2, "same", kernel_initializer=he()) for filters in rest),
+        ]
+        self.head = dense(outputs, gain=0.5)
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        for layer in self.shrink:
+            x = leaky(layer(x))
+        return as_float32(self.head(tf.reshape(x, [-1, math.prod(x.shape[1:])])))
+
+
+class FlowPrior(keras.Model):
+    """Carries Gaussian noise to where an auto-encoder keeps its shapes, along a learned flow.
+
+    An auto-encoder's codes fill only part of a Gaussian, and the gaps decode to broken shapes.
+    """
+
+    STEPS = 8
+    _WIDTH = 256
+
+    def __init__(self, code_size: int) -> None:
+        super().__init__()
+        self.enter = dense(self._WIDTH)
+        self.blocks = [dense(self._WIDTH, gain=0.5) for _ in range(3)]
+        self.leave = dense(code_size, gain=0.1)
+
+    def velocity(self, code: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
+        """At codes [B, n] and times [B, 1], from 0 (noise) to 1 (shapes)."""
+        clock = tf.cos(time * tf.constant([math.pi * k for k in range(1, 9)]))
+        x = self.enter(tf.concat([code, clock], 1))
+        for block in self.blocks:
+            x += block(tf.nn.silu(x))
+        return as_float32(self.leave(tf.nn.silu(x)))
+
+    def call(self, code: tf.Tensor) -> tf.Tensor:
+        code = as_float32(code)
+        for step in range(self.STEPS):
+            time = tf.zeros_like(code[:, :1]) + (step + 0.5) / self.STEPS
+            code += self.velocity(code, time) / self.STEPS
+        return code

@@ -1,0 +1,1 @@
+"""The one training loop: distribution, schedules, checkpoints and logging."""

@@ -1,0 +1,49 @@
+"""What a method hands to the loop."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from von_tf.training.noise import Noise
+from von_tf.training.optimizer import Adam
+
+Batch = Mapping[str, tf.Tensor]
+Terms = dict[str, tf.Tensor]
+
+
+class Losses(NamedTuple):
+    """Named, weighted terms of shape [B]. Each side descends the sum of its own."""
+
+    generator: Terms
+    discriminator: Terms
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """One part of a run. Both sides learn from one forward pass."""
+
+    name: str
+    share: float
+    streams: tuple[str, ...]
+    losses: Callable[[Batch, Noise], Losses]
+    generators: Sequence[Adam]
+    discriminators: Sequence[Adam] = ()
+    rate_scale: float = 1.0
+    batch_scale: int = 1
+
+
+class Method(Protocol):
+    stages: Sequence[Stage]
+
+    def state(self) -> dict[str, tf.Variable]:
+        """Every variable that a checkpoint must hold, by a stable name."""
+
+    def preview(self) -> np.ndarray:
+        """A picture of samples from fixed codes."""
+
+    def save_model(self, run_dir: Path) -> None:
+        """Writes what `von_tf.load` reads."""

@@ -1,0 +1,51 @@
+"""What the user sees of a run: a progress bar, TensorBoard, and sample grids."""
+
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from von_tf.io.gallery import save_picture
+
+_LOG_SECONDS = 5.0
+# A log file gets a line now and then; a terminal, a moving bar.
+_REDRAW_SECONDS = {True: 0.5, False: 30.0}
+
+
+class Report:
+    def __init__(self, run_dir: Path, total: float, done: float) -> None:
+        self._samples = run_dir / "samples"
+        self._samples.mkdir(exist_ok=True)
+        self._writer = tf.summary.create_file_writer(str(run_dir / "tensorboard"))
+        self._logged_at = 0.0
+        self._bar = tqdm(
+            total=total,
+            initial=min(done, total),
+            miniters=0,
+            mininterval=_REDRAW_SECONDS[sys.stderr.isatty()],
+            maxinterval=float("inf"),
+            smoothing=0,
+            bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left",
+        )
+
+    def step(self, stage: str, number: int, done: float, terms: Mapping[str, float]) -> None:
+        self._bar.set_description_str(f"{stage}, step {number}", refresh=False)
+        self._bar.update(min(done, self._bar.total) - self._bar.n)
+        if time.monotonic() - self._logged_at > _LOG_SECONDS:
+            self._logged_at = time.monotonic()
+            with self._writer.as_default(step=number):
+                for name, value in terms.items():
+                    tf.summary.scalar(f"{stage}/{name}", value)
+
+    def samples(self, stage: str, number: int, picture: np.ndarray) -> None:
+        save_picture(self._samples / f"{number:09d}-{stage}.png", picture)
+        with self._writer.as_default(step=number):
+            tf.summary.image("samples", picture[None])
+
+    def close(self) -> None:
+        self._bar.close()
+        self._writer.close()

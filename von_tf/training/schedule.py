@@ -1,0 +1,37 @@
+"""How far a run has come, how its budget is shared between stages, and the learning rate."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping
+
+from von_tf.config import Budget
+
+_WARM_UP_STEPS = 30
+_DECAY_FROM = 0.5
+
+
+@dataclasses.dataclass
+class Clock:
+    """What one stage has used, over all restarts."""
+
+    steps: int = 0
+    seconds: float = 0.0
+
+    def used(self, budget: Budget) -> float:
+        return self.steps if budget.unit == "steps" else self.seconds
+
+
+def allowances(budget: Budget, shares: Mapping[str, float]) -> dict[str, float]:
+    """Each stage's part of the budget. Steps are whole, add up, and reach each stage if they can."""
+    total = sum(shares.values())
+    if budget.unit == "seconds":
+        return {name: budget.amount * share / total for name, share in shares.items()}
+    reserved = 1 if budget.amount >= len(shares) else 0
+    rest = budget.amount - reserved * len(shares)
+    ends = [round(rest * end / total) for end in itertools.accumulate(shares.values(), initial=0)]
+    return {name: ends[n + 1] - ends[n] + reserved for n, name in enumerate(shares)}
+
+
+def rate_scale(steps_done: int, progress: float) -> float:
+    """A short warm-up, flat to half of the stage, then straight down to zero."""
+    return min(1.0, (steps_done + 1) / _WARM_UP_STEPS, (1 - progress) / (1 - _DECAY_FROM))

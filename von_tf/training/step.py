@@ -1,0 +1,71 @@
+"""One training step: a function of the state, the batch and the step number."""
+
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+from von_tf.config import LoopConfig
+from von_tf.training.method import Batch, Stage, Terms
+from von_tf.training.noise import Noise
+
+Step = Callable[[Sequence[Batch], tf.Tensor, tf.Tensor], Terms]
+
+
+def local_replicas(strategy: tf.distribute.Strategy) -> list[int]:
+    """The places of this process's replicas among all of them."""
+    places = strategy.experimental_distribute_values_from_function(
+        lambda context: context.replica_id_in_sync_group
+    )
+    return [int(place) for place in strategy.experimental_local_results(places)]
+
+
+def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) -> Step:
+    """Returns step(one batch per local replica, step number, rate scale) -> mean loss terms."""
+    global_batch = loop.batch_size * stage.batch_scale
+    per_replica = global_batch // strategy.num_replicas_in_sync
+    per_part = per_replica // loop.accumulate
+    optimizers = [*stage.generators, *stage.discriminators]
+    variables = [variable for adam in optimizers for variable in adam.variables.values()]
+    split = sum(len(adam.variables) for adam in stage.generators)
+    first_replica = local_replicas(strategy)[0]
+
+    def differentiate(batch: Batch, key: tf.Tensor, first: tf.Tensor) -> tuple[list, Terms]:
+        losses = stage.losses(batch, Noise(key, global_batch, first, per_part))
+        gradients, terms = [], {}
+        for side, owned in zip(losses, (variables[:split], variables[split:]), strict=True):
+            means = {name: tf.reduce_sum(term) / global_batch for name, term in side.items()}
+            terms |= means
+            if owned:
+                gradients += tf.gradients(list(means.values()), owned, unconnected_gradients="zero")
+        return gradients, terms
+
+    def replica_gradients(batch: Batch, key: tf.Tensor, first: tf.Tensor) -> tuple[list, Terms]:
+        total = None
+        for start in range(0, per_replica, per_part):
+            # Without the dependency the parts would run side by side, and save no memory.
+            with tf.control_dependencies(tf.nest.flatten(total) if total else []):
+                part = {name: rows[start : start + per_part] for name, rows in batch.items()}
+                result = differentiate(part, tf.identity(key), first + start)
+            total = tf.nest.map_structure(tf.add, total, result) if total else result
+        assert total is not None
+        return total
+
+    def step(batches: Sequence[Batch], number: tf.Tensor, rate_scale: tf.Tensor) -> Terms:
+        key = tf.stack([tf.constant(loop.seed, tf.int64), number])
+
+        def arguments(context: tf.distribute.experimental.ValueContext) -> tuple:
+            place = context.replica_id_in_sync_group
+            return batches[place - first_replica], key, place * per_replica
+
+        gradients, terms = strategy.run(
+            replica_gradients, strategy.experimental_distribute_values_from_function(arguments)
+        )
+        summed = iter(
+            strategy.extended.batch_reduce_to("SUM", list(zip(gradients, variables, strict=True)))
+        )
+        with strategy.scope():
+            for adam in optimizers:
+                adam.apply([next(summed) for _ in adam.variables], rate_scale * stage.rate_scale)
+        return {name: strategy.reduce("SUM", term, axis=None) for name, term in terms.items()}
+
+    return step

@@ -1,0 +1,16 @@
+// The path for any processor and any grid: packets of one ray.
+#include "cpu_packets.h"
+
+namespace von {
+namespace {
+
+struct Portable : OneLane {
+  static constexpr int kRows = 1, kColumns = 1;
+  static VON_INLINE bool Any(bool condition) { return condition; }
+};
+
+}  // namespace
+
+const CpuPath kPortablePath = MakePath<Portable>("portable");
+
+}  // namespace von

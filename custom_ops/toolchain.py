@@ -1,0 +1,120 @@
+"""Compiles the ray march with the system's compilers, with or without TensorFlow's binding."""
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent
+COMMON_FLAGS = ["-std=c++17", "-O3", "-DNDEBUG"]
+HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-ffp-contract=fast"]
+PORTABLE_SOURCES = ["cpu_portable.cc", "cpu_launcher.cc", "cpu_entry.cc"]
+X86_SOURCES = {
+    "cpu_avx512.cc": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"],
+    "cpu_avx2.cc": ["-mavx2", "-mfma"],
+}
+# Machine code also runs on later minor versions; PTX of the newest covers what comes after.
+GPU_ARCHITECTURES = (70, 75, 80, 90, 100, 120)
+
+
+class BuildError(RuntimeError):
+    """A compiler is missing or failed. The message holds its output."""
+
+
+def find_nvcc() -> str | None:
+    """The compiler named by NVCC (empty for none), or else the one on PATH or under CUDA_HOME."""
+    if "NVCC" in os.environ:
+        return os.environ["NVCC"] or None
+    home = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    return shutil.which("nvcc") or shutil.which(home / "bin" / "nvcc")
+
+
+def tensorflow_flags() -> tuple[list[str], list[str]]:
+    """The installed TensorFlow's flags for compiling and for linking."""
+    if find_spec("tensorflow") is None:
+        raise BuildError("TensorFlow is not installed.")
+    import tensorflow as tf
+
+    # As system headers, TensorFlow's raise no warnings.
+    compiling = [
+        f"-isystem{flag[2:]}" if flag.startswith("-I") else flag
+        for flag in tf.sysconfig.get_compile_flags()
+    ]
+    return compiling, tf.sysconfig.get_link_flags()
+
+
+def build(
+    library: Path,
+    *,
+    tensorflow: bool,
+    nvcc: str | None,
+    gpu_architectures: Sequence[int] = GPU_ARCHITECTURES,
+    extra_flags: Sequence[str] = (),
+    extra_sources: Sequence[Path] = (),
+) -> None:
+    """Builds the shared `library`, and replaces an older one only once the new one is whole."""
+    cxx = [*shlex.split(os.environ.get("CXX", "c++")), *extra_flags]
+    host = [*cxx, *COMMON_FLAGS, *HOST_FLAGS, f"-I{SOURCES}"]
+    # Slowest first, so that the cores finish together.
+    jobs: dict[Path, list[str]] = {}
+    libraries = ["-pthread"]
+    if nvcc:
+        jobs[SOURCES / "cuda_launcher.cu"] = _nvcc_command(nvcc, gpu_architectures)
+        # Before TensorFlow's library, and hidden: CUDA calls must not bind to TensorFlow's own.
+        libraries += [*_cuda_library_flags(nvcc), "-lcudart_static", "-ldl", "-lrt"]
+        libraries += ["-Wl,--exclude-libs,ALL"]
+    if tensorflow:
+        compiling, linking = tensorflow_flags()
+        # Optimising the binding would double its compile time and gain nothing.
+        cuda = ["-DVON_WITH_CUDA"] if nvcc else []
+        jobs[SOURCES / "tf_binding.cc"] = [*host, "-O1", *compiling, *cuda]
+        libraries += linking
+    if platform.machine() == "x86_64":
+        jobs |= {SOURCES / name: [*host, *flags] for name, flags in X86_SOURCES.items()}
+    jobs |= dict.fromkeys([*(SOURCES / name for name in PORTABLE_SOURCES), *extra_sources], host)
+
+    library.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=library.parent, prefix=".build-") as folder:
+        objects = [f"{folder}/{source.stem}.o" for source in jobs]
+        commands = [
+            [*command, "-c", str(source), "-o", output]
+            for (source, command), output in zip(jobs.items(), objects, strict=True)
+        ]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(_run, commands))
+        linked = Path(folder) / library.name
+        _run([*cxx, "-shared", *objects, *libraries, "-o", str(linked)])
+        linked.replace(library)
+
+
+def _nvcc_command(nvcc: str, wanted: Sequence[int]) -> list[str]:
+    known = _run([nvcc, "--list-gpu-code"]).split()
+    targets = [number for number in wanted if f"sm_{number}" in known]
+    if not targets:
+        raise BuildError(f"{nvcc} can build for none of the GPU architectures {list(wanted)}.")
+    codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in targets]
+    ptx = f"-gencode=arch=compute_{targets[-1]},code=compute_{targets[-1]}"
+    return [nvcc, *COMMON_FLAGS, f"-Xcompiler={','.join(HOST_FLAGS)}", "--threads=0", *codes, ptx]
+
+
+def _cuda_library_flags(nvcc: str) -> list[str]:
+    """Asks nvcc where its runtime is: it may be a wrapper, far from the rest of its toolkit."""
+    steps = _run([nvcc, "--dryrun", "-c", str(SOURCES / "cuda_launcher.cu")]).splitlines()
+    settings = [line.partition("=")[2] for line in steps if line.startswith("#$ LIBRARIES=")]
+    return [flag for setting in settings for flag in shlex.split(setting)]
+
+
+def _run(command: list[str]) -> str:
+    try:
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    except OSError as error:
+        raise BuildError(f"{command[0]} cannot be run: {error.strerror}.") from error
+    if done.returncode:
+        raise BuildError(f"{shlex.join(command)} failed:\n{done.stdout[-4000:]}")
+    return done.stdout

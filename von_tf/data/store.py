@@ -26,7 +26,7 @@ MANIFEST = "dataset.json"
 MAX_VOXEL_SIZE = 256
 MAX_IMAGE_SIZE = 1024
 _HEADER = {"format": "von_tf data set", "version": 1}
-_OWN_FILE = re.compile(r"(shapes|images|pictured|views)-[0-9a-f]{16}\.(bin|jsonl|npy)")
+_OWN_FILE = re.compile(r"(shapes|images|pictured|views)-[0-9a-f]{16}\.(bin|jsonl|json)")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from von_tf.data.builtin.parts import BOX, Part
+from von_tf.geometry.camera import DISTANCE, HALF_SPAN, view_axes
 from von_tf.geometry.framing import FRAME_SCALE
 
-_DISTANCE, _HALF_FILM = 2.0, 0.36
 _RAYS_PER_SIDE = 3
 # In the camera's frame (right, down, forward): above, to the left of and behind the camera.
 _TO_LIGHT = np.array([-0.42, -0.68, -0.6], np.float32)
@@ -13,12 +13,9 @@ _HALFWAY = (_TO_LIGHT - [0, 0, 1]) / np.linalg.norm(_TO_LIGHT - [0, 0, 1])
 
 
 def _in_camera_frame(parts: list[Part], view: np.ndarray) -> list[Part]:
-    azimuth, elevation = np.radians(view)
-    level = np.cos(elevation)
-    forward = -np.array([np.sin(azimuth) * level, np.sin(elevation), np.cos(azimuth) * level])
-    right = np.array([np.cos(azimuth), 0, -np.sin(azimuth)])
-    turn = np.stack([right, np.cross(forward, right), forward])
-    shift = np.array([0, 0, _DISTANCE])
+    right, up, back = view_axes(view[None])
+    turn = np.concatenate([right, -up, -back])
+    shift = np.array([0, 0, DISTANCE])
     return [Part(p.form, turn @ p.centre + shift, turn @ p.axes, p.colour) for p in parts]
 
 
@@ -72,4 +69,4 @@ def take_picture(parts: list[Part], view: np.ndarray, size: int) -> tuple[np.nda
     picture[..., 3] = hit
     step = _RAYS_PER_SIDE
     pixels = np.mean([picture[i::step, j::step] for i, j in np.ndindex(step, step)], 0)
-    return pixels, [float(value / _HALF_FILM) for value in (*centre, half_side)]
+    return pixels, [float(value / HALF_SPAN["perspective"]) for value in (*centre, half_side)]

@@ -1,0 +1,101 @@
+"""One photo as training sees it: masked, over white, and framed."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from von_tf.data.masks import cut_out
+from von_tf.errors import UserError
+from von_tf.geometry.framing import FRAME_SCALE
+from von_tf.io.images import read_rgba
+
+# Masks are found at this many pixels a side or more, whatever the size of the result.
+_WORKING_SIDE = 512
+_SMALLEST_OBJECT = 8
+
+
+def read_photo(
+    path: str | os.PathLike[str],
+    image_size: int,
+    mask: str | os.PathLike[str] | None = None,
+    xray: bool = False,
+) -> np.ndarray:
+    """Float32 RGBA [image_size, image_size, 4], as `prepare` makes it.
+
+    The mask comes from the file `mask`, else from transparency, else from the plain background.
+    With `xray`, alpha is the picture's own grey level, and nothing is masked or cropped.
+    """
+    try:
+        return load_photo(Path(path), image_size, Path(mask) if mask else None, xray)
+    except UserError as error:
+        raise UserError(f"{path}: {error}.") from error
+
+
+def load_photo(path: Path, image_size: int, mask: Path | None, xray: bool) -> np.ndarray:
+    """As `read_photo`, with errors that leave the naming of the file to the caller."""
+    working_side = max(_WORKING_SIDE, 2 * image_size)
+    rgba = read_rgba(path, working_side)
+    if xray:
+        absorbed = _grey(rgba)
+        if not absorbed.any():
+            raise UserError("the picture is entirely black")
+        black = np.dstack([np.zeros_like(rgba[..., :3]), absorbed])
+        height, width = absorbed.shape
+        return _square(black, (width / 2, height / 2), max(width, height), image_size)
+    if mask:
+        rgba[..., 3] = _read_mask(mask, rgba.shape[:2], working_side)
+    else:
+        rgba = cut_out(rgba)
+    return frame(rgba, image_size)
+
+
+def _grey(rgba: np.ndarray) -> np.ndarray:
+    return rgba[..., :3].mean(2) * rgba[..., 3]
+
+
+def _read_mask(path: Path, shape: tuple[int, ...], working_side: int) -> np.ndarray:
+    try:
+        rgba = read_rgba(path, working_side)
+    except UserError as error:
+        raise UserError(f"its mask {path.name}: {error}") from error
+    height, width = rgba.shape[:2]
+    if abs(width * shape[0] / (height * shape[1]) - 1) > 0.02:
+        raise UserError(f"its mask {path.name} has other proportions")
+    levels = rgba[..., 3] if rgba[..., 3].min() < 0.5 else rgba[..., :3].max(2)
+    if levels.min() == levels.max():
+        raise UserError(f"its mask {path.name} is blank")
+    levels = (levels - levels.min()) / np.ptp(levels)
+    if np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]]).mean() > 0.75:
+        raise UserError(f"its mask {path.name} is white around the border: invert it")
+    return np.asarray(Image.fromarray(levels).resize(shape[::-1], Image.Resampling.BILINEAR))
+
+
+def frame(rgba: np.ndarray, image_size: int) -> np.ndarray:
+    """The square around the object's tight box, with its colour composited over white."""
+    rows, columns = (np.flatnonzero(rgba[..., 3].max(axis) >= 0.5) for axis in (1, 0))
+    if not rows.size:
+        raise UserError("no object: the picture is transparent throughout")
+    side = max(np.ptp(rows), np.ptp(columns)) + 1
+    if side < _SMALLEST_OBJECT:
+        raise UserError(f"the object is under {_SMALLEST_OBJECT} pixels across")
+    centre = (columns[0] + columns[-1] + 1) / 2, (rows[0] + rows[-1] + 1) / 2
+    return _square(rgba, centre, side * FRAME_SCALE, image_size)
+
+
+def _square(rgba: np.ndarray, centre: tuple[float, float], side: float, size: int) -> np.ndarray:
+    # Ink, the distance from white, is premultiplied: zero wherever there is no object.
+    alpha = rgba[..., 3]
+    bands = [(1 - rgba[..., channel]) * alpha for channel in range(3)] + [alpha]
+    corner = np.subtract(centre, side / 2)
+    origin, reach = np.floor(corner).astype(int), int(side) + 2
+    left, top = corner - origin
+    resized = [
+        Image.fromarray(band)
+        .crop((*origin, *(origin + reach)))
+        .resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side))
+        for band in bands
+    ]
+    alpha = np.clip(resized[3], 0, 1)[..., None]
+    return np.dstack([1 - np.clip(np.dstack(resized[:3]), 0, alpha), alpha])

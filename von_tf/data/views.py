@@ -1,0 +1,97 @@
+"""Giving each photo a view: from the user's file where it has one, else by estimation."""
+
+import collections
+import json
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from von_tf.data import estimation, store
+from von_tf.data.conversion import Item
+from von_tf.data.discovery import match_key
+from von_tf.errors import UserError
+from von_tf.geometry.representation import Representation, field_to_occupancy
+from von_tf.geometry.voxels import fit_grid
+from von_tf.io.atomic import atomic_path
+from von_tf.io.views import View, read_views
+
+_LARGEST_CANDIDATE = 32
+
+
+def stated_views(path: Path, names: list[str]) -> tuple[dict[str, View], list[str]]:
+    """The views that a file gives to the named photos, and remarks on how they were matched."""
+    rows = read_views(path)
+    if rows[0][0] is None:
+        picks = np.linspace(0, len(rows) - 1, len(names)).round().astype(int)
+        remark = (
+            f"{path.name} names no photos: its views are given to them in the order of their names."
+            if len(rows) == len(names)
+            else f"{path.name} has {len(rows)} views for {len(names)} photos: they are used as a "
+            "pool, so a photo's view is not its own."
+        )
+        return {name: rows[pick][1] for name, pick in zip(names, picks, strict=True)}, [remark]
+
+    # A row may give fewer folders than the photo's name has, or more.
+    by_file_name = collections.defaultdict(list)
+    for name in names:
+        by_file_name[PurePosixPath(match_key(name)).name].append(name)
+    views: dict[str, View] = {}
+    unknown = []
+    for written, view in rows:
+        key = match_key(written or "")
+        near = by_file_name.get(PurePosixPath(key).name, [])
+        matches = (
+            [name for name in near if name == written]
+            or [name for name in near if match_key(name) == key]
+            or [name for name in near if _one_ends_with_other(match_key(name), key)]
+        )
+        if len(matches) > 1:
+            raise UserError(f"{path}: {written!r} fits {matches[0]} and {matches[1]}: say which.")
+        if not matches:
+            unknown.append(written)
+        elif views.setdefault(matches[0], view) != view:
+            raise UserError(f"{path} gives {matches[0]} two different views: remove one.")
+    if not views:
+        raise UserError(f"{path} names none of the photos, which are called like {names[0]!r}.")
+    remarks = [
+        f"{path.name} names {written!r}, which is not among the photos." for written in unknown
+    ]
+    return views, remarks
+
+
+def _one_ends_with_other(first: str, second: str) -> bool:
+    return f"/{first}".endswith(f"/{second}") or f"/{second}".endswith(f"/{first}")
+
+
+class ViewEstimator:
+    """Estimates views against a sample of the shapes, and keeps the answers in `cache`."""
+
+    def __init__(
+        self,
+        shapes: list[Item],
+        rows: store.RowFile,
+        representation: Representation,
+        view_range: estimation.ViewRange,
+    ) -> None:
+        self._candidates = sorted(shapes, key=lambda s: s.digest)[: estimation.CANDIDATE_SHAPES]
+        self._rows, self._representation, self._views = rows, representation, view_range.grid()
+        tag = store.digest([[shape.digest for shape in self._candidates], self._views.tolist()])
+        self.cache = rows.path.with_name(f"views-{tag}.json")
+
+    def _volume(self, shape: Item) -> np.ndarray:
+        volume = field_to_occupancy(self._rows[shape.row] / np.float32(255), self._representation)
+        return fit_grid(volume, min(len(volume), _LARGEST_CANDIDATE))
+
+    def estimate(self, photos: list[Item], rows: store.RowFile) -> dict[str, View]:
+        known = json.loads(self.cache.read_bytes()) if self.cache.exists() else {}
+        if missing := [photo for photo in photos if photo.digest not in known]:
+            volumes = [self._volume(shape) for shape in self._candidates]
+            silhouettes = estimation.candidate_silhouettes(volumes, self._views)
+            masks = (rows[photo.row][..., 3] / np.float32(255) for photo in missing)
+            views = estimation.estimate_views(masks, silhouettes, self._views)
+            known |= {
+                photo.digest: view.tolist() for photo, view in zip(missing, views, strict=True)
+            }
+            with atomic_path(self.cache) as temporary:
+                temporary.write_text(json.dumps(known))
+        return {photo.name: tuple(known[photo.digest]) for photo in photos}

@@ -1,0 +1,85 @@
+"""From a triangle soup to a solid. The mesh may be open, self-intersecting or inside out."""
+
+import igl
+import numpy as np
+from scipy import ndimage
+
+from von_tf.errors import UserError
+from von_tf.geometry.representation import SURFACE_VOXELS, Representation, distance_to_field
+from von_tf.geometry.voxels import fill_cavities
+
+# In voxels. A face on the wall between two voxels claims both, however a file rounded it.
+_TOLERANCE = 0.01
+_CHILDREN = np.indices((2, 2, 2)).reshape(3, -1).T
+
+
+def mesh_to_field(
+    vertices: np.ndarray, triangles: np.ndarray, size: int, representation: Representation
+) -> np.ndarray:
+    """The field [size]³ of a mesh, centred and scaled so that its longest side fills the grid.
+
+    Every voxel that the surface passes through is solid, so no part is too thin to survive.
+    """
+    low, high = vertices.min(0), vertices.max(0)
+    if not (high - low).max() > 0:
+        raise UserError("all its vertices lie at one point")
+    # From here on, voxel (i, j, k) is centred at (i, j, k).
+    vertices = ((vertices - (low + high) / 2) / (high - low).max() + 0.5) * (size - 1)
+    triangles = np.ascontiguousarray(triangles, np.int64)
+    cells, nearest = _near_surface(vertices, triangles, size)
+    touched = np.abs(nearest - cells).max(1) <= 0.5 + _TOLERANCE
+    solid = np.zeros((size,) * 3, bool)
+    solid[*cells[touched].T] = True
+    solid = fill_cavities(solid)
+    solid = fill_cavities(solid | _inside_open_parts(solid, vertices, triangles))
+    if representation == "voxels":
+        return solid.astype(np.float32)
+    return distance_to_field(_distances(solid, cells, nearest))
+
+
+def _near_surface(
+    vertices: np.ndarray, triangles: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The voxels [N, 3] around the surface and the point nearest to each, by octree descent."""
+    tree = igl.AABB()
+    tree.init(vertices, triangles)
+    cells, width = np.zeros((1, 3), np.int64), 1 << (size - 1).bit_length()
+    while True:
+        width //= 2
+        cells = (cells[:, None] + _CHILDREN * width).reshape(-1, 3)
+        cells = cells[(cells < size).all(1)]
+        squared, _, nearest = tree.squared_distance(vertices, triangles, cells + (width - 1) / 2)
+        if width == 1:
+            return cells, nearest
+        cells = cells[squared <= 3 * (width / 2 + _TOLERANCE) ** 2]
+
+
+def _inside_open_parts(
+    solid: np.ndarray, vertices: np.ndarray, triangles: np.ndarray
+) -> np.ndarray:
+    """Voxels walled in on five sides, which the surface also winds around.
+
+    The winding number tells a box without a bottom (about 1) from the hollow of a cup (0).
+    """
+    walls = np.zeros(solid.shape, np.uint8)
+    for axis in range(3):
+        walls += np.logical_or.accumulate(solid, axis)
+        walls += np.flip(np.logical_or.accumulate(np.flip(solid, axis), axis), axis)
+    inside = (walls >= 5) & ~solid
+    if inside.any():
+        winding = igl.fast_winding_number(vertices, triangles, np.argwhere(inside).astype(float))
+        inside[inside.copy()] = np.abs(winding) > 0.5
+    return inside
+
+
+def _distances(solid: np.ndarray, cells: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Distance in voxels: to the surface point found for the closest voxel of the solid's skin."""
+    skin = solid[*cells.T] & (np.abs(nearest - cells).max(1) <= 0.5 + _TOLERANCE)
+    points = np.indices(solid.shape, np.float32)
+    surface = points.copy()
+    surface[:, *cells[skin].T] = nearest[skin].T
+    closest = ndimage.distance_transform_edt(~solid, return_distances=False, return_indices=True)
+    distances = np.linalg.norm(surface[:, *closest] - points, axis=0)
+    distances[*cells.T] = np.linalg.norm(nearest - cells, axis=1)
+    # Both representations then agree on which voxels are solid, even in 8 bits.
+    return np.where(solid, 0, np.maximum(distances, SURFACE_VOXELS + 0.05))

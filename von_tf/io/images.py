@@ -1,0 +1,78 @@
+"""Decoding pictures as a viewer shows them: upright, in sRGB, with their transparency."""
+
+import contextlib
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+from von_tf.errors import UserError
+from von_tf.io.failures import reading
+
+MAX_PIXELS = 160_000_000
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF")
+SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {".jpg", ".jpe", ".jfif", ".tif"}
+# Recognised, so that they are named as unusable and not passed over.
+FOREIGN_SUFFIXES = {
+    ".heic",
+    ".heif",
+    ".jxl",
+    ".psd",
+    ".dng",
+    ".cr2",
+    ".cr3",
+    ".nef",
+    ".arw",
+    ".dcm",
+}
+
+
+def read_rgba(path: Path, longest_side: int) -> np.ndarray:
+    """Float32 [H, W, 4] in [0, 1], alpha not premultiplied, shrunk to at most `longest_side`."""
+    too_large = UserError(f"more than the limit of {MAX_PIXELS:,} pixels: scale it down")
+    with reading(path, "image"):
+        try:
+            opened = Image.open(path, formats=_FORMATS)
+        except Image.DecompressionBombError:
+            raise too_large from None
+        except Image.UnidentifiedImageError:
+            raise UserError(f"damaged, or not one of {', '.join(_FORMATS)}") from None
+        with opened:
+            if opened.width * opened.height > MAX_PIXELS:
+                raise too_large
+            shrink = min(1, longest_side / max(opened.size))
+            opened.draft(None, tuple(max(1, int(side * shrink)) for side in opened.size))
+            image = _to_eight_bits(ImageOps.exif_transpose(opened))
+            image.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR)
+            image = _to_srgb(image, opened.info.get("icc_profile"))
+    return np.divide(np.asarray(image), 255, dtype=np.float32)
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """An RGB, RGBA or CMYK image."""
+    if image.mode[0] in "IF":
+        # Pillow's own conversion clips these to white.
+        levels = np.asarray(image)
+        grey = levels / np.float32(1 if image.mode == "F" else 65535)
+        if not (grey.min() >= 0 and grey.max() <= 1):
+            raise UserError("grey levels beyond 16 bits, or floats outside 0 to 1: rescale it")
+        opaque = levels != image.info.get("transparency")
+        bands = np.dstack([np.rint(grey * 255).astype(np.uint8), opaque * np.uint8(255)])
+        return Image.fromarray(bands).convert("RGBA")
+    if image.mode == "CMYK":
+        return image
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile:
+        # As viewers do, ignore a profile that is broken or is for another kind of image.
+        with contextlib.suppress(ImageCms.PyCMSError):
+            mode = "RGBA" if image.mode == "RGBA" else "RGB"
+            srgb = ImageCms.createProfile("sRGB")
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode)
+                or image
+            )
+    return image.convert("RGBA")

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from von_tf.errors import UserError
 from von_tf.geometry.camera import Camera
 
-CANDIDATE_SHAPES = 128
+CANDIDATE_SHAPES = 256
 _SIDE = 32
 _AZIMUTH_STEP, _ELEVATION_STEP = 10, 10
 _VOTERS = 3

@@ -80,25 +80,42 @@ VON_INLINE float DevelopSlope(float sum) {
 
 // What the way back along a ray needs to know of a sample.
 template <int kMode, class F>
-struct Footprint {
+class Footprint {
   using S = Sample<kMode, F>;
-  F density, transmittance, worth;
+  static constexpr bool kColoured = S::kIn > 1;
 
-  static VON_INLINE Footprint Of(const S& sample, F transmittance, const F (&pixel_grad)[S::kOut]) {
-    return {sample.density, transmittance, Dot(sample.colour, pixel_grad)};
+ public:
+  VON_INLINE void Record(const S& sample, F transmittance, const F (&pixel_grad)[S::kOut]) {
+    kept_[0] = sample.density;
+    kept_[1] = transmittance;
+    if constexpr (kColoured) kept_[2] = Dot(sample.colour, pixel_grad);
   }
 
-  // Gives the gradient of the sample's interpolated values, and moves `behind` in front of it.
-  // `gain` scales that gradient: DevelopSlope, times any transmittance that was not counted.
-  VON_INLINE void Unwind(const Grid& grid, const F (&pixel_grad)[S::kOut], F gain, F& behind,
-                         F (&value_grad)[S::kIn]) const {
-    const F opacity = S::Opacity(density), reach = gain * transmittance;
+  VON_INLINE F Opacity() const { return S::Opacity(kept_[0]); }
+  VON_INLINE F Clear() const { return S::Clear(kept_[0]); }
+  // e_j.
+  VON_INLINE F Worth(const Grid& grid, int sample, const F (&pixel_grad)[S::kOut]) const {
+    if constexpr (kColoured) {
+      return kept_[2];
+    } else {
+      const F unread[1] = {};
+      return Dot(S(grid, unread, sample).colour, pixel_grad);
+    }
+  }
+
+  // The gradient of the sample's interpolated values, given e_j and B_j. For the visual hull,
+  // `pixel_grad` and `worth` are short of the factor `gain`, which is DevelopSlope.
+  VON_INLINE void Gradient(const Grid& grid, const F (&pixel_grad)[S::kOut], F gain, F worth,
+                           F behind, F (&value_grad)[S::kIn]) const {
+    const F reach = S::kHides ? kept_[1] : gain;
     VON_UNROLL
-    for (int c = 0; c < S::kIn - 1; ++c) value_grad[c] = reach * opacity * pixel_grad[c];
+    for (int c = 0; c < S::kIn - 1; ++c) value_grad[c] = reach * Opacity() * pixel_grad[c];
     const F slope = reach * (S::kHides ? worth - behind : worth) * grid.opacity_scale;
-    value_grad[S::kIn - 1] = S::kSaturates ? (density > 1.0f ? F{} : slope) : slope;
-    behind = opacity * worth + S::Clear(density) * behind;
+    value_grad[S::kIn - 1] = S::kSaturates ? (kept_[0] > 1.0f ? F{} : slope) : slope;
   }
+
+ private:
+  F kept_[kColoured ? 3 : 2];
 };
 
 template <int kMode, class Lanes>

@@ -9,7 +9,13 @@ struct Avx2 {
   typedef int I __attribute__((vector_size(32)));
   static constexpr int kRows = 2, kColumns = 4;
 
-  static VON_INLINE bool Any(I mask) { return _mm256_movemask_ps(reinterpret_cast<F>(mask)); }
+  static VON_INLINE unsigned Bits(I mask) { return _mm256_movemask_ps(reinterpret_cast<F>(mask)); }
+
+  // Within each 128 bits, `low` gets the pairs of the first two lanes and `high` the others.
+  static VON_INLINE void Interleave(F near, F far, F& low, F& high) {
+    low = _mm256_unpacklo_ps(near, far);
+    high = _mm256_unpackhi_ps(near, far);
+  }
 
   static VON_INLINE void LoadPairs(const float* row, const uint32_t* at, F& near, F& far) {
     const F a = _mm256_set_m128(LoadTwoPairs(row + at[4], row + at[5]),

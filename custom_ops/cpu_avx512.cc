@@ -9,8 +9,14 @@ struct Avx512 {
   typedef int I __attribute__((vector_size(64)));
   static constexpr int kRows = 4, kColumns = 4;
 
-  static VON_INLINE bool Any(I mask) {
+  static VON_INLINE unsigned Bits(I mask) {
     return _mm512_movepi32_mask(reinterpret_cast<__m512i>(mask));
+  }
+
+  // Within each 128 bits, `low` gets the pairs of the first two lanes and `high` the others.
+  static VON_INLINE void Interleave(F near, F far, F& low, F& high) {
+    low = _mm512_unpacklo_ps(near, far);
+    high = _mm512_unpackhi_ps(near, far);
   }
 
   static VON_INLINE void LoadPairs(const float* row, const uint32_t* at, F& near, F& far) {

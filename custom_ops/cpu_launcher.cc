@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdlib>
 #include <string_view>
 #include <vector>
@@ -40,28 +39,37 @@ int Workers(const VonMarch& m, int threads) {
   return std::max(1.0, std::min({double{1} * threads, bands, samples / kSamplesPerWorker}));
 }
 
-// The backward pass's fixed division of labour. All bands of all items stand in one line, and each
-// worker takes an equal piece of it. Whoever starts an item writes straight to its gradient, so a
-// worker needs scratch only for its first item, and only if it joins that one midway.
+// A fixed division of labour. All bands of all items stand in one line, and each worker takes an
+// equal piece of it. Whoever starts an item writes straight to its gradient, so a worker needs
+// scratch only for its first item, and only if it joins that one midway.
 class Shares {
  public:
   Shares(const VonMarch& m, int threads)
       : workers(Workers(m, threads)),
         batch_(m.batch),
-        sharers_(m.batch ? DivideUp(workers, std::min(m.batch, workers)) : 1),
-        per_sharer_(DivideUp(Bands(m), sharers_)) {}
+        hands_(DivideUp(workers, std::clamp(m.batch, 1, workers))),
+        per_hand_(DivideUp(Bands(m), hands_)),
+        per_item_(hands_ * per_hand_) {}
 
-  int PerItem() const { return sharers_ * per_sharer_; }
-  int64_t Start(int worker) const { return int64_t{batch_} * PerItem() * worker / workers; }
-  int FirstItem(int worker) const { return Start(worker) / PerItem(); }
-  bool JoinsMidway(int worker) const { return Start(worker) % PerItem() != 0; }
-  // Bands are dealt out like cards, since the middle ones cost most. May lie beyond the image.
-  int Band(int place) const { return place % per_sharer_ * sharers_ + place / per_sharer_; }
+  bool JoinsMidway(int worker) const { return Start(worker) % per_item_ != 0; }
+
+  template <class Visit>
+  void EachTask(int worker, Visit visit) const {
+    const int64_t end = Start(worker + 1);
+    for (int64_t at = Start(worker); at < end;) {
+      const int item = at / per_item_, begin = at % per_item_;
+      const int count = std::min<int64_t>(end - at, per_item_ - begin);
+      visit(Task{item, begin, begin + count, hands_, per_hand_});
+      at += count;
+    }
+  }
 
   const int workers;
 
  private:
-  const int batch_, sharers_, per_sharer_;
+  int64_t Start(int worker) const { return int64_t{batch_} * per_item_ * worker / workers; }
+
+  const int batch_, hands_, per_hand_, per_item_;
 };
 
 // One worker's share of its first item's gradient, when it joins midway.
@@ -96,12 +104,9 @@ void AddPartials(const VonMarch& m, const Pool& pool, const std::vector<Partial>
 
 void ForwardCpu(const VonMarch& m, const Pool& pool) {
   const CpuPath& path = PathFor(m);
-  const int bands = Bands(m);
-  std::atomic<int64_t> next = 0;
-  pool.run(Workers(m, pool.threads), [&](int) {
-    for (int64_t i = next++; i < int64_t{m.batch} * bands; i = next++) {
-      path.forward(m, i / bands, i % bands);
-    }
+  const Shares shares(m, pool.threads);
+  pool.run(shares.workers, [&](int worker) {
+    shares.EachTask(worker, [&](const Task& task) { path.forward(m, task); });
   });
 }
 
@@ -117,31 +122,25 @@ void BackwardCpu(const VonMarch& m, const Pool& pool, float* scratch) {
   const Shares shares(m, pool.threads);
   const int64_t floats = VolumeFloats(m);
   std::vector<Partial> partials(shares.workers);
-  for (int worker = 0, used = 0; worker < shares.workers; ++worker) {
-    if (!shares.JoinsMidway(worker)) continue;
-    partials[worker].item = shares.FirstItem(worker);
-    if (m.volume_grads) partials[worker].volume = scratch + used++ * floats;
+  for (int worker = 0, used = 0; m.volume_grads && worker < shares.workers; ++worker) {
+    if (shares.JoinsMidway(worker)) partials[worker].volume = scratch + used++ * floats;
   }
 
   pool.run(shares.workers, [&](int worker) {
-    const int64_t end = shares.Start(worker + 1);
-    for (int64_t at = shares.Start(worker); at < end;) {
-      const int64_t item = at / shares.PerItem(), item_start = item * shares.PerItem();
-      const bool owns = at == item_start;
+    shares.EachTask(worker, [&](const Task& task) {
+      const bool owns = task.begin == 0;
       float* volume = partials[worker].volume;
-      if (owns && m.volume_grads) volume = m.volume_grads + item * floats;
+      if (owns && m.volume_grads) volume = m.volume_grads + task.item * floats;
       if (volume) std::fill_n(volume, floats, 0.0f);
       std::array<double, kFrameFloats> frame = {};
-      for (; at < std::min(end, item_start + shares.PerItem()); ++at) {
-        path.backward(m, item, shares.Band(at - item_start), volume,
-                      m.frame_grads ? frame.data() : nullptr);
-      }
+      path.backward(m, task, volume, m.frame_grads ? frame.data() : nullptr);
       if (!owns) {
+        partials[worker].item = task.item;
         partials[worker].frame = frame;
       } else if (m.frame_grads) {
-        std::copy(frame.begin(), frame.end(), m.frame_grads + item * kFrameFloats);
+        std::copy(frame.begin(), frame.end(), m.frame_grads + int64_t{task.item} * kFrameFloats);
       }
-    }
+    });
   });
   AddPartials(m, pool, partials);
 }

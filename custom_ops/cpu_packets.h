@@ -1,15 +1,17 @@
-// Marches a band of the image in packets of neighbouring rays, one ray in each vector lane.
+// Marches bands of the image in packets of neighbouring rays, one ray in each vector lane.
 #ifndef VON_CPU_PACKETS_H_
 #define VON_CPU_PACKETS_H_
 
 #include <cstring>
 
 #include "compositing.h"
+#include "cpu_occupancy.h"
 #include "cpu_path.h"
 
 namespace von {
 
-// Beyond what sampling.h asks for, `Lanes` gives a packet's kRows and kColumns, and Any(F > limit).
+// Beyond what sampling.h asks for, `Lanes` gives a packet's kRows and kColumns, Prefetch, and
+// Bits, which turns a comparison into one bit for each lane.
 template <int kMode, class Lanes>
 class Packet {
   using F = typename Lanes::F;
@@ -25,9 +27,9 @@ class Packet {
         item_(item),
         top_(top),
         left_(left),
-        volume_(march.volumes + item * VolumeFloats(march)),
-        ray_(grid, march.frames + int64_t{item} * kFrameFloats,
-             EachLane([&](int lane) { return Row(lane); }),
+        volume_(VolumeOf(march, item)),
+        frame_(FrameOf(march, item)),
+        ray_(grid, frame_, EachLane([&](int lane) { return Row(lane); }),
              EachLane([&](int lane) { return Column(lane); })) {
     float first = grid.num_samples, end = 0;
     for (int lane = 0; lane < kLanes; ++lane) {
@@ -38,10 +40,18 @@ class Packet {
     end_ = end;
   }
 
-  VON_INLINE void Forward() const {
+  VON_INLINE void Forward(const Occupancy<Lanes, S::kIn>& occupancy) const {
     auto whole = Stretch<kMode, F>::Empty();
-    for (int j = first_; j < end_ && Lanes::Any(Lit(whole.clear)); ++j) {
-      whole.Append(SampleAt<kMode, Lanes>(grid_, volume_, ray_, j));
+    const Ray<F> centre(grid_, frame_, Splat<F>(top_ + 0.5f * (Lanes::kRows - 1)),
+                        Splat<F>(left_ + 0.5f * (Lanes::kColumns - 1)));
+    const F ahead = EachLane([](int lane) { return lane; });
+    for (int start = first_; start < end_ && Lanes::Bits(Lit(whole.clear)); start += kLanes) {
+      unsigned candidates = occupancy.Candidates(grid_, centre, grid_.Offset(start) + ahead);
+      candidates &= (1u << Min(end_ - start, kLanes)) - 1;
+      for (; candidates && Lanes::Bits(Lit(whole.clear)); candidates &= candidates - 1) {
+        whole.Append(
+            SampleAt<kMode, Lanes>(grid_, volume_, ray_, start + __builtin_ctz(candidates)));
+      }
     }
     for (int lane = 0; lane < kLanes; ++lane) {
       if (!InImage(lane)) continue;
@@ -68,10 +78,15 @@ class Packet {
     for (int j = end - 1; j >= first_; --j) {
       if (j < end - kRemembered) Trace(pixel_grad, trail, end = j + 1);
       F value_grad[S::kIn];
-      trail[j % kRemembered].Unwind(grid_, pixel_grad, gain, behind, value_grad);
+      const auto& footprint = trail[j % kRemembered];
+      const F worth = footprint.Worth(grid_, j, pixel_grad);
+      footprint.Gradient(grid_, pixel_grad, gain, worth, behind, value_grad);
+      behind = footprint.Opacity() * worth + footprint.Clear() * behind;
       const Cell<Lanes, S::kIn> cell(grid_, ray_, j);
       if (frame_grad) cell.Steer(grid_, volume_, value_grad, j, ray_grad);
-      if (volume_grad) cell.Add(grid_, volume_grad, value_grad);
+      if (!volume_grad) continue;
+      Lanes::Prefetch(grid_, volume_grad, Cell<Lanes, S::kIn>(grid_, ray_, j - 2).index);
+      cell.Add(grid_, volume_grad, value_grad);
     }
     for (int element = 0; frame_grad && element < kFrameFloats; ++element) {
       const F shares = ray_grad.OfFrame(grid_, ray_, element);
@@ -89,9 +104,9 @@ class Packet {
     auto front = Stretch<kMode, F>::Empty();
     F clear_since_blocked = Splat<F>(1);
     int j = first_;
-    for (; j < end && Lanes::Any(Lit(clear_since_blocked)); ++j) {
+    for (; j < end && Lanes::Bits(Lit(clear_since_blocked)); ++j) {
       const S sample = SampleAt<kMode, Lanes>(grid_, volume_, ray_, j);
-      trail[j % kRemembered] = Footprint<kMode, F>::Of(sample, front.clear, pixel_grad);
+      trail[j % kRemembered].Record(sample, front.clear, pixel_grad);
       clear_since_blocked *= Lit(front.clear) ? Splat<F>(1) : S::Clear(sample.density);
       front.Append(sample);
     }
@@ -130,35 +145,48 @@ class Packet {
   const VonMarch& march_;
   const Grid& grid_;
   const int item_, top_, left_;
-  const float* const volume_;
+  const float *const volume_, *const frame_;
   const Ray<F> ray_;
   int first_, end_;
 };
 
 template <class Lanes, class Visit>
-VON_INLINE void EachPacket(const VonMarch& march, int item, int band, Visit visit) {
-  WithMode(march.mode, [&](auto mode) {
-    const Grid grid(march);
-    const int bottom = Min((band + 1) * kBandRows, march.image_size);
+VON_INLINE void EachPacket(const VonMarch& march, const Task& task, Visit visit) {
+  for (int place = task.begin; place < task.end; ++place) {
+    const int band = task.Band(place), bottom = Min((band + 1) * kBandRows, march.image_size);
     for (int left = 0; left < march.image_size; left += Lanes::kColumns) {
-      for (int top = band * kBandRows; top < bottom; top += Lanes::kRows) {
-        visit(Packet<mode.value, Lanes>(march, grid, item, top, left));
-      }
+      for (int top = band * kBandRows; top < bottom; top += Lanes::kRows) visit(top, left);
     }
+  }
+}
+
+template <class Lanes>
+void ForwardTask(const VonMarch& march, const Task& task) {
+  WithMode(march.mode, [&](auto mode) {
+    constexpr int kMode = decltype(mode)::value;
+    const Grid grid(march);
+    const Occupancy<Lanes, VolumeChannels(kMode)> occupancy(march, grid, VolumeOf(march, task.item),
+                                                            FrameOf(march, task.item));
+    EachPacket<Lanes>(march, task, [&](int top, int left) {
+      Packet<kMode, Lanes>(march, grid, task.item, top, left).Forward(occupancy);
+    });
+  });
+}
+
+template <class Lanes>
+void BackwardTask(const VonMarch& march, const Task& task, float* volume_grad, double* frame_grad) {
+  WithMode(march.mode, [&](auto mode) {
+    constexpr int kMode = decltype(mode)::value;
+    const Grid grid(march);
+    EachPacket<Lanes>(march, task, [&](int top, int left) {
+      Packet<kMode, Lanes>(march, grid, task.item, top, left).Backward(volume_grad, frame_grad);
+    });
   });
 }
 
 template <class Lanes>
 constexpr CpuPath MakePath(const char* name) {
-  return {name,
-          [](const VonMarch& march, int item, int band) {
-            EachPacket<Lanes>(march, item, band, [](const auto& packet) { packet.Forward(); });
-          },
-          [](const VonMarch& march, int item, int band, float* volume_grad, double* frame_grad) {
-            EachPacket<Lanes>(march, item, band, [=](const auto& packet) {
-              packet.Backward(volume_grad, frame_grad);
-            });
-          }};
+  return {name, ForwardTask<Lanes>, BackwardTask<Lanes>};
 }
 
 }  // namespace von

@@ -2,18 +2,27 @@
 #ifndef VON_CPU_PATH_H_
 #define VON_CPU_PATH_H_
 
-#include "ray_march.h"
+#include "layout.h"
 
 namespace von {
 
 constexpr int kBandRows = 8;
 
+// Places [begin, end) in a line of one item's bands. The line holds `hands` equal hands, dealt out
+// like cards: the middle bands cost most, and threads that share an item should get the same load.
+struct Task {
+  int item, begin, end;
+  int hands, per_hand;
+
+  // May lie below the image.
+  VON_INLINE int Band(int place) const { return place % per_hand * hands + place / per_hand; }
+};
+
 struct CpuPath {
   const char* name;
-  void (*forward)(const VonMarch& march, int item, int band);
-  // Adds to one item's gradients, either of which may be null.
-  void (*backward)(const VonMarch& march, int item, int band, float* volume_grad,
-                   double* frame_grad);
+  void (*forward)(const VonMarch& march, const Task& task);
+  // Adds to the item's gradients, either of which may be null.
+  void (*backward)(const VonMarch& march, const Task& task, float* volume_grad, double* frame_grad);
 };
 
 extern const CpuPath kPortablePath;

@@ -6,7 +6,8 @@ namespace {
 
 struct Portable : OneLane {
   static constexpr int kRows = 1, kColumns = 1;
-  static VON_INLINE bool Any(bool condition) { return condition; }
+  static VON_INLINE unsigned Bits(bool condition) { return condition; }
+  static VON_INLINE void Prefetch(const Grid&, const float*, I) {}
 };
 
 }  // namespace

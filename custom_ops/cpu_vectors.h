@@ -35,15 +35,22 @@ struct VectorLanes : Isa {
   static VON_INLINE void AddToRows(const Grid& grid, float* volume, I index, const F (&x)[2],
                                    const F (&y)[2], const F (&ends)[2][1]) {
     const Spilled<uint32_t> offsets(index);
+    F pairs[4][2];
     VON_UNROLL
     for (int row = 0; row < 4; ++row) {
       const F weight = x[row >> 1] * y[row & 1];
-      const Spilled<float> near(ends[0][0] * weight), far(ends[1][0] * weight);
-      float* start = volume + grid.RowOffset(row);
+      Isa::Interleave(ends[0][0] * weight, ends[1][0] * weight, pairs[row][0], pairs[row][1]);
+    }
+    asm("" : "+m"(pairs));
+    VON_UNROLL
+    for (int turn = 0; turn < kLanes; ++turn) {
+      const int lane = LaneInTurn(turn);
+      const size_t offset = offsets.lanes[lane];
       VON_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) {
-        start[offsets.lanes[lane]] += near.lanes[lane];
-        (start + 1)[offsets.lanes[lane]] += far.lanes[lane];
+      for (int row = 0; row < 4; ++row) {
+        const Pair* from = reinterpret_cast<const Pair*>(&pairs[row][lane / 2 % 2]);
+        *reinterpret_cast<Pair*>(volume + grid.RowOffset(row) + offset) +=
+            from[lane / 4 * 2 + lane % 2];
       }
     }
   }
@@ -70,18 +77,36 @@ struct VectorLanes : Isa {
     const Spilled<uint32_t> offsets(index);
     __m256 octets[kLanes];
     Isa::ToOctets(ends, octets);
+    const Spilled<float> weights[4] = {Spilled<float>(x[0] * y[0]), Spilled<float>(x[0] * y[1]),
+                                       Spilled<float>(x[1] * y[0]), Spilled<float>(x[1] * y[1])};
     VON_UNROLL
-    for (int row = 0; row < 4; ++row) {
-      const Spilled<float> weight(x[row >> 1] * y[row & 1]);
+    for (int turn = 0; turn < kLanes; ++turn) {
+      const int lane = LaneInTurn(turn);
       VON_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) {
+      for (int row = 0; row < 4; ++row) {
         float* pair = volume + grid.RowOffset(row) + offsets.lanes[lane];
-        _mm256_storeu_ps(pair, _mm256_loadu_ps(pair) + octets[lane] * weight.lanes[lane]);
+        _mm256_storeu_ps(pair, _mm256_loadu_ps(pair) + octets[lane] * weights[row].lanes[lane]);
+      }
+    }
+  }
+
+  static VON_INLINE void Prefetch(const Grid& grid, const float* volume, I index) {
+    const Spilled<uint32_t> offsets(index);
+    VON_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      VON_UNROLL
+      for (int row = 0; row < 4; ++row) {
+        __builtin_prefetch(volume + grid.RowOffset(row) + offsets.lanes[lane]);
       }
     }
   }
 
  private:
+  typedef float Pair __attribute__((vector_size(8), aligned(4), may_alias));
+
+  // Neighbouring rays write overlapping pairs, and a load that straddles a recent store stalls.
+  static VON_INLINE constexpr int LaneInTurn(int turn) { return turn * 7 % kLanes; }
+
   // A vector's lanes in memory. Loading them from there is cheaper than extracting them, which
   // the compiler would do if it could see through the empty assembly.
   template <class Scalar>

@@ -12,10 +12,12 @@
 #define VON_INLINE __device__ __forceinline__
 #define VON_ANYWHERE __host__ VON_INLINE
 #define VON_UNROLL _Pragma("unroll")
+#define VON_ROLLED _Pragma("unroll 1")
 #else
 #define VON_INLINE inline __attribute__((always_inline))
 #define VON_ANYWHERE VON_INLINE
 #define VON_UNROLL _Pragma("GCC unroll 16")
+#define VON_ROLLED
 #endif
 
 namespace von {
@@ -35,6 +37,12 @@ VON_ANYWHERE constexpr int DivideUp(int total, int part) { return (total + part 
 
 VON_ANYWHERE int64_t VolumeFloats(const VonMarch& m) {
   return int64_t{m.size[0]} * m.size[1] * m.size[2] * VolumeChannels(m.mode);
+}
+VON_ANYWHERE const float* VolumeOf(const VonMarch& m, int item) {
+  return m.volumes + item * VolumeFloats(m);
+}
+VON_ANYWHERE const float* FrameOf(const VonMarch& m, int item) {
+  return m.frames + int64_t{item} * kFrameFloats;
 }
 VON_ANYWHERE int64_t PixelOffset(const VonMarch& m, int item, int row, int column) {
   return ((int64_t{item} * m.image_size + row) * m.image_size + column) * ImageChannels(m.mode);

@@ -33,7 +33,7 @@ VON_INLINE F Abs(F a) {
 struct Grid {
   float size[3];
   float last_cell[3];
-  int stride[3];     // in floats; 0 along an axis of one voxel, which has no neighbour
+  int stride[3];      // in floats; 0 along an axis of one voxel, which has no neighbour
   float has_next[3];  // 1, or 0 along such an axis
   float middle_sample, middle_depth, depth_step, pixel_step, opacity_scale;
   int num_samples;
@@ -69,6 +69,7 @@ struct Ray {
   F middle[3], step[3];
   F first, end;  // not yet rounded down; within [0, num_samples]
 
+  Ray() = default;
   VON_INLINE Ray(const Grid& grid, const float* frame, F row, F column) {
     u = (column + 0.5f) * grid.pixel_step - 1.0f;
     v = (row + 0.5f) * grid.pixel_step - 1.0f;
@@ -116,7 +117,7 @@ struct RayGradient {
 template <class Lanes, int kChannels>
 struct Cell {
   using F = typename Lanes::F;
-  typename Lanes::I index = {};
+  typename Lanes::I corner[3], index = {};
   F fraction[3];
   F weight[3][2];
 
@@ -124,9 +125,9 @@ struct Cell {
     VON_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       const F position = ray.middle[axis] + ray.step[axis] * grid.Offset(sample);
-      const auto cell = Lanes::ToInt(Min(Max(position, F{}), Splat<F>(grid.last_cell[axis])));
-      index += cell * grid.stride[axis];
-      const F f = fraction[axis] = position - Lanes::ToFloat(cell);
+      corner[axis] = Lanes::ToInt(Min(Max(position, F{}), Splat<F>(grid.last_cell[axis])));
+      index += corner[axis] * grid.stride[axis];
+      const F f = fraction[axis] = position - Lanes::ToFloat(corner[axis]);
       weight[axis][0] = Max(Min(1.0f + f, 1.0f - f), F{});
       weight[axis][1] = Max(Min(f, 2.0f - f), F{}) * grid.has_next[axis];
     }
@@ -215,7 +216,8 @@ struct OneLane {
       float* corner = volume + index + k / kChannels * grid.stride[2] + k % kChannels;
       VON_UNROLL
       for (int row = 0; row < 4; ++row) {
-        corner[grid.RowOffset(row)] += x[row >> 1] * y[row & 1] * ends[k / kChannels][k % kChannels];
+        corner[grid.RowOffset(row)] +=
+            x[row >> 1] * y[row & 1] * ends[k / kChannels][k % kChannels];
       }
     }
   }

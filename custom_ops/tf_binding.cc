@@ -196,7 +196,8 @@ struct OnGpu {
   static absl::Status Launch(const char* (*launcher)(const VonMarch*, void*),
                              tf::OpKernelContext* context, const VonMarch& march) {
     const tf::DeviceContext* device = context->op_device_context();
-    if (!device || !device->stream()) return absl::InternalError("The ray march has no GPU stream.");
+    if (!device || !device->stream())
+      return absl::InternalError("The ray march has no GPU stream.");
     const char* problem = launcher(&march, device->stream()->platform_specific_handle().stream);
     if (!problem) return absl::OkStatus();
     return absl::InternalError(absl::StrCat("The ray march failed on the GPU: ", problem));

@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 
 from benchmarks.op import oracle
+from benchmarks.op.scenes import Scene
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.march import March, Mode
 
@@ -46,7 +47,7 @@ class Case:
         if self.fill == "fog":
             opacity *= min(1, 8 / self.camera.num_samples)
         elif self.fill == "blocks":
-            coarse = random.random(self.shape) < 0.4
+            coarse = random.random(self.shape) < 0.25
             opacity[:] = coarse[
                 np.ix_(range(len(coarse)), *(np.arange(n) // 3 for n in self.shape[1:]))
             ]
@@ -60,6 +61,10 @@ class Case:
     def frames(self) -> np.ndarray:
         cameras = self.inputs()[1]
         return self.camera.ray_frames(cameras[:, :2], cameras[:, 2:]).astype(np.float32)
+
+    def scene(self) -> Scene:
+        volumes, _, upstream = self.inputs()
+        return Scene(self.march, volumes, self.frames()[None], upstream)
 
 
 @functools.cache
@@ -101,7 +106,7 @@ def _cases(mode: Mode) -> list[Case]:
         Case(mode, "empty", (1, 4, 5, 6), Camera(6, 12)),
         # Dense enough to reach the cap on opacity.
         Case(mode, "opaque", (3, 6, 5, 4), Camera(7, 24, "orthographic"), density_scale=20),
-        Case(mode, "blocks", (1, 12, 9, 14), Camera(18, 33), density_scale=30),
+        Case(mode, "blocks", (1, 12, 9, 19), Camera(18, 33), density_scale=30),
         Case(mode, "fog", (1, 1, 6, 2), Camera(5, 8)),
         Case(mode, "fog", (3, 4, 1, 1), Camera(1, 7)),
         # Longer rays than the kernels remember in one go.
@@ -110,3 +115,9 @@ def _cases(mode: Mode) -> list[Case]:
 
 
 CASES = [case for mode in Mode for case in _cases(mode)]
+# Rays as dense and as sparse as in training, which decides how the kernels gather gradients.
+LARGE_CASES = [
+    Case(Mode.SKETCH, "fog", (1, 96, 96, 96), Camera(64, 64)),
+    Case(Mode.SKETCH, "blocks", (2, 32, 32, 32), Camera(64, 48)),
+    Case(Mode.EMISSION_ABSORPTION, "fog", (1, 40, 40, 40), Camera(40, 48, "orthographic")),
+]

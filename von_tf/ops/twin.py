@@ -10,8 +10,14 @@ from von_tf.geometry.march import March, Mode
 
 def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
     """Images [B, H, W, C] of volumes [B, X, Y, Z, C] along the rays of frames [B, 2, 3, 3]."""
+    positions = sample_positions(frames, march)
+    return form_images(_look_up(volumes, positions, march.mode.volume_channels), march)
+
+
+def form_images(samples: list[tf.Tensor], march: March) -> tf.Tensor:
+    """Images [B, H, W, C] of the volumes' channels, each sampled as [samples, B, rays]."""
     depths = np.linspace(march.near, march.far, march.num_samples, dtype=np.float32)
-    *colours, opacity = _look_up(volumes, _positions(frames, march), march.mode.volume_channels)
+    *colours, opacity = samples
     if march.mode is Mode.VISUAL_HULL:
         half = tf.reduce_sum(opacity, 0) * (march.opacity_scale / 2)
         # 1 - exp(-2x), exact for faint fog too; ONNX has no expm1.
@@ -23,10 +29,10 @@ def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
             opacity = tf.minimum(opacity * march.opacity_scale, 1.0)
         channels = _composite([*(colour * opacity for colour in colours), opacity], len(depths))
     size = march.image_size
-    return tf.reshape(tf.stack(channels, -1), [tf.shape(volumes)[0], size, size, len(channels)])
+    return tf.reshape(tf.stack(channels, -1), [tf.shape(opacity)[1], size, size, len(channels)])
 
 
-def _positions(frames: tf.Tensor, march: March) -> list[tf.Tensor]:
+def sample_positions(frames: tf.Tensor, march: March) -> list[tf.Tensor]:
     """The samples' world coordinates: x, y and z, each [samples, B, rays]."""
     centres = (np.arange(march.image_size, dtype=np.float32) + 0.5) * (2 / march.image_size) - 1
     u, v = (grid.ravel() for grid in np.meshgrid(centres, centres))

@@ -1,0 +1,25 @@
+"""Seeded scenes of odd sizes, with values that no caller should pass."""
+
+import numpy as np
+
+from benchmarks.op.scenes import Scene
+from von_tf.geometry.camera import Camera
+from von_tf.geometry.march import March, Mode
+
+WILD = np.array([np.nan, np.inf, -np.inf, 3e38, -3e38, 1e9, -1e9, 1e-42, 0, -1, 0.5], np.float32)
+
+
+def scene(seed: int) -> Scene:
+    random = np.random.default_rng(seed)
+    mode = Mode(seed % len(Mode))
+    batch, size, samples = (int(random.integers(*span)) for span in ((1, 4), (1, 11), (2, 40)))
+    camera = Camera(size, samples)
+    shape = (batch, *random.choice([1, 2, 3, 4, 7, 16, 21, 70], 3), mode.volume_channels)
+    volumes = random.random(shape, np.float32)
+    volumes *= random.random(shape) < random.choice([0.02, 1])
+    frames = camera.ray_frames(random.uniform(-180, 180, (batch, 2))).astype(np.float32)
+    upstream = random.normal(size=(batch, size, size, mode.image_channels)).astype(np.float32)
+    for array in (volumes, frames, upstream):
+        spoiled = random.random(array.shape) < random.choice([0, 0.05, 0.3])
+        array[spoiled] = random.choice(WILD, spoiled.sum())
+    return Scene(March.of(camera, mode), volumes, frames[None], upstream)

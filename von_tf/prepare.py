@@ -42,7 +42,7 @@ _ABOUT_FILES = [
 
 def _range(name: str) -> tuple[float, float]:
     try:
-        low, high = map(float, FLAGS[name].value)
+        low, high = map(float, getattr(FLAGS, name))
     except ValueError:
         raise UserError(
             f"--{name} takes two numbers, such as {FLAGS[name].default_as_str}."
@@ -51,7 +51,8 @@ def _range(name: str) -> tuple[float, float]:
 
 
 def _path(name: str) -> Path | None:
-    return Path(FLAGS[name].value).expanduser() if FLAGS[name].value else None
+    value = getattr(FLAGS, name)
+    return Path(value).expanduser() if value else None
 
 
 def _from_builtin(out: Path) -> None:

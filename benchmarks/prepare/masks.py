@@ -35,7 +35,8 @@ def report(title: str, pictures: Iterable[tuple[np.ndarray, np.ndarray]]) -> Non
         ]
     )
     print(
-        f"{title:20} mean {ours.mean():.3f}  worst {ours.min():.3f}  threshold {threshold.mean():.3f}"
+        f"{title:20} mean {ours.mean():.3f}  worst {ours.min():.3f}  "
+        f"threshold {threshold.mean():.3f}"
     )
 
 

@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -109,12 +110,22 @@ def _attempt(convert: Callable[[], np.ndarray]) -> Result:
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ["IGL_NUM_THREADS"] = "1"
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    """A pool's workers would wait for ever on a parent that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _results(jobs: list[Job], workers: int) -> Iterator[Result]:
     if workers == 1 or len(jobs) <= _FEW_JOBS:
         yield from (_attempt(job.convert) for job in jobs)
         return
+    # Read by each worker as it loads NumPy; the workers fill the cores already.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Forking is unsafe once TensorFlow has started its threads.
     context = multiprocessing.get_context("spawn")
     pool = concurrent.futures.ProcessPoolExecutor(workers, context, _start_worker)

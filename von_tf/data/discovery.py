@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from von_tf.errors import UserError
@@ -14,6 +14,7 @@ from von_tf.io import images, meshes, volumes
 # Of one object's files, the first format in this order that can be read is used.
 _SHAPE_SUFFIXES = (*meshes.SUFFIXES, *volumes.SUFFIXES, *meshes.FOREIGN_SUFFIXES)
 _SHAPENET_STEM = "model_normalized"
+_MASK_ENDING = re.compile(r"[-_.]mask$")
 
 
 def walk(root: Path) -> list[Path]:
@@ -67,12 +68,12 @@ def find_shapes(root: Path) -> list[list[Path]]:
     ]
 
 
-def find_photos(root: Path, masks: Path | None = None) -> tuple[list[Path], list[Path]]:
+def find_photos(root: Path, masks: Iterable[Path] = ()) -> tuple[list[Path], list[Path]]:
     """The photos, and the pictures that are meshes' textures."""
     files = walk(root)
     named = {name.casefold() for path in files for name in _texture_paths(path)}
     shapenet = {p.parent.parent / "images" for p in files if p.name == f"{_SHAPENET_STEM}.obj"}
-    mask_files = {path.resolve() for path in walk(masks)} if masks else set()
+    mask_files = {path.resolve() for path in masks}
     photos: list[Path] = []
     textures: list[Path] = []
     for path in files:
@@ -89,25 +90,29 @@ def _texture_paths(path: Path) -> Iterator[str]:
     suffix = path.suffix.lower()
     if suffix not in (".mtl", ".gltf", ".ply") or not path.is_file():
         return
-    with path.open(errors="replace") as file:
+    with path.open(encoding="utf-8", errors="replace") as file:
         text = file.read(2**12 if suffix == ".ply" else -1)
     if suffix == ".gltf":
-        names = map(urllib.parse.unquote, re.findall(r'"uri"\s*:\s*"((?!data:)[^"]*)"', text))
+        uris = re.findall(r'"uri"\s*:\s*"((?!data:)[^"]*)"', text)
+        names = [urllib.parse.unquote(uri) for uri in uris]
     else:
         lines = re.findall(
             r"(?im)^\s*(?:map_\w+|bump|disp|norm|refl|comment TextureFile)\s+(.+)", text
         )
         # Options may come before the name, and the name may hold spaces.
-        names = (line.split(None, skip)[-1].strip() for line in lines for skip in range(12))
+        names = [line.split(None, skip)[-1].strip() for line in lines for skip in range(12)]
     for name in names:
         relative = PurePosixPath(name.replace("\\", "/"))
         yield os.path.normpath(path.parent / relative)
         yield os.path.normpath(path.parent / relative.name)
 
 
-def find_masks(root: Path) -> dict[str, Path]:
-    """Mask files by the `match_key` of their photos. A name may end in "_mask"."""
+def find_masks(root: Path, photos: Path) -> dict[str, Path]:
+    """Mask files by the `match_key` of their photos. A name may end in "_mask", and must
+    where masks and photos share a folder."""
     files = [path for path in walk(root) if path.suffix.lower() in images.SUFFIXES]
+    if root.resolve() == photos.resolve():
+        files = [path for path in files if _MASK_ENDING.search(match_key(path.name))]
     if not files:
-        raise UserError(f"there are no pictures in --masks={root}.")
-    return {re.sub(r"[-_.]mask$", "", match_key(name_of(path, root))): path for path in files}
+        raise UserError(f"there are no masks in --masks={root}.")
+    return {match_key(_MASK_ENDING.sub("", match_key(name_of(path, root)))): path for path in files}

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
@@ -15,6 +15,7 @@ from von_tf.geometry.camera import Camera
 CANDIDATE_SHAPES = 256
 _SIDE = 32
 _AZIMUTH_STEP, _ELEVATION_STEP = 10, 10
+# The best few shapes decide together, so that one odd shape cannot.
 _VOTERS = 3
 
 
@@ -37,7 +38,7 @@ class ViewRange:
         return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, 2).astype(np.float32)
 
 
-def candidate_silhouettes(volumes: Iterable[np.ndarray], views: np.ndarray) -> np.ndarray:
+def candidate_silhouettes(volumes: Sequence[np.ndarray], views: np.ndarray) -> np.ndarray:
     """Framed silhouettes [shapes, views, pixels] of occupancy grids [X, Y, Z]."""
     # TensorFlow takes seconds to load, and nothing else in `prepare` needs it.
     import tensorflow as tf
@@ -52,8 +53,10 @@ def candidate_silhouettes(volumes: Iterable[np.ndarray], views: np.ndarray) -> n
         batch = tf.repeat(volume[None, ..., None], len(views), 0)
         return render.sketch(batch, views, camera, find_window(batch, views, camera))[0]
 
-    rendered = [silhouettes(v).numpy() for v in tqdm(volumes, "views", disable=None, leave=False)]
-    return np.reshape(rendered, (len(rendered), len(views), -1))
+    rendered = np.empty((len(volumes), len(views), _SIDE**2), np.float32)
+    for index, volume in enumerate(tqdm(volumes, "views", disable=None, leave=False)):
+        rendered[index] = silhouettes(volume).numpy().reshape(len(views), -1)
+    return rendered
 
 
 def estimate_views(
@@ -64,7 +67,7 @@ def estimate_views(
     areas = flat.sum(1)
     estimates = []
     remaining = iter(masks)
-    while batch := [_shrink(mask) for mask in itertools.islice(remaining, 128)]:
+    while batch := [_shrink(mask) for mask in itertools.islice(remaining, 64)]:
         shared = np.stack(batch) @ flat.T
         overlap = shared / (np.sum(batch, 1)[:, None] + areas - shared + 1e-6)
         by_shape = overlap.reshape(len(batch), len(silhouettes), len(views))
@@ -74,4 +77,4 @@ def estimate_views(
 
 
 def _shrink(mask: np.ndarray) -> np.ndarray:
-    return np.ravel(Image.fromarray(mask).resize((_SIDE, _SIDE), Image.Resampling.BOX))
+    return np.asarray(Image.fromarray(mask).resize((_SIDE, _SIDE), Image.Resampling.BOX)).ravel()

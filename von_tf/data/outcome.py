@@ -7,7 +7,7 @@ from von_tf.data.conversion import Item
 
 @dataclasses.dataclass
 class Tally:
-    """The shapes' or the photos' side. The dictionaries go from a name to a cause or an original."""
+    """For shapes or for photos. The dictionaries go from a name to a cause or an original."""
 
     splits: dict[str, list[Item]] = dataclasses.field(
         default_factory=lambda: {"train": [], "test": []}
@@ -44,6 +44,8 @@ class Outcome:
         for tally in self.tallies:
             lines += [f"duplicate: {name}: same as {of}" for name, of in tally.duplicates.items()]
             lines += [f"unusable: {name}: {why}" for name, why in sorted(tally.unusable.items())]
+        if groups := sum(len(tally.look_alikes) for tally in self.tallies):
+            lines.append(f"Groups of near-duplicates, each kept in one split: {groups}.")
         return lines + self.remarks
 
     def summary(self) -> str:

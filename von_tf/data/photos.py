@@ -69,19 +69,25 @@ def _read_mask(path: Path, shape: tuple[int, ...], working_side: int) -> np.ndar
     levels = (levels - levels.min()) / np.ptp(levels)
     if np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]]).mean() > 0.75:
         raise UserError(f"its mask {path.name} is white around the border: invert it")
-    return np.asarray(Image.fromarray(levels).resize(shape[::-1], Image.Resampling.BILINEAR))
+    return np.asarray(Image.fromarray(levels).resize(list(shape[::-1]), Image.Resampling.BILINEAR))
 
 
 def frame(rgba: np.ndarray, image_size: int) -> np.ndarray:
     """The square around the object's tight box, with its colour composited over white."""
-    rows, columns = (np.flatnonzero(rgba[..., 3].max(axis) >= 0.5) for axis in (1, 0))
-    if not rows.size:
+    if rgba[..., 3].max() < 0.5:
         raise UserError("no object: the picture is transparent throughout")
-    side = max(np.ptp(rows), np.ptp(columns)) + 1
+    (left, right), (top, bottom) = (_span(rgba[..., 3].max(axis)) for axis in (0, 1))
+    side = max(right - left, bottom - top)
     if side < _SMALLEST_OBJECT:
         raise UserError(f"the object is under {_SMALLEST_OBJECT} pixels across")
-    centre = (columns[0] + columns[-1] + 1) / 2, (rows[0] + rows[-1] + 1) / 2
-    return _square(rgba, centre, side * FRAME_SCALE, image_size)
+    return _square(rgba, ((left + right) / 2, (top + bottom) / 2), side * FRAME_SCALE, image_size)
+
+
+def _span(coverage: np.ndarray) -> tuple[float, float]:
+    """Where the object begins and ends along one axis, to a fraction of a pixel."""
+    first, last = np.flatnonzero(coverage >= 0.5)[[0, -1]]
+    padded = np.pad(coverage, 1)
+    return first + 1 - padded[first : first + 2].sum(), last + padded[last + 1 : last + 3].sum()
 
 
 def _square(rgba: np.ndarray, centre: tuple[float, float], side: float, size: int) -> np.ndarray:
@@ -97,5 +103,6 @@ def _square(rgba: np.ndarray, centre: tuple[float, float], side: float, size: in
         .resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side))
         for band in bands
     ]
-    alpha = np.clip(resized[3], 0, 1)[..., None]
-    return np.dstack([1 - np.clip(np.dstack(resized[:3]), 0, alpha), alpha])
+    pixels = np.dstack([np.asarray(band) for band in resized])
+    alpha = pixels[..., 3:].clip(0, 1)
+    return np.dstack([1 - pixels[..., :3].clip(0, alpha), alpha])

@@ -53,7 +53,7 @@ class NothingUsable(UserError):
 def prepare(
     sources: Sources, out: Path, sizes: store.Sizes, test_fraction: float = 0, workers: int = 1
 ) -> Outcome:
-    """Writes the data set, or brings it up to date. Unusable files are left out and accounted for."""
+    """Writes the data set, or brings it up to date. The outcome accounts for every file."""
     reader = ShapeReader(
         sizes.voxel_size,
         sizes.representation,
@@ -154,12 +154,12 @@ def _photo_jobs(sources: Sources, image_size: int, tally: Tally) -> tuple[list[s
     """The name of every photo found, and a job for each that can be tried."""
     if not sources.images:
         return [], []
-    paths, textures = discovery.find_photos(sources.images, sources.masks)
+    masks = discovery.find_masks(sources.masks, sources.images) if sources.masks else {}
+    paths, textures = discovery.find_photos(sources.images, masks.values())
     if not paths:
         only = ", only meshes' textures" if textures else ""
         raise UserError(f"there are no photos in --images={sources.images}{only}.")
     tally.passed_over |= {discovery.name_of(path, sources.images): "a texture" for path in textures}
-    masks = discovery.find_masks(sources.masks) if sources.masks else {}
     names = [discovery.name_of(path, sources.images) for path in paths]
     jobs = []
     for path, name in zip(paths, names, strict=True):

@@ -47,7 +47,7 @@ def _accounts(outcome: Outcome) -> Iterator[str]:
     for line in (outcome.summary(), *outcome.remarks):
         yield f"<p>{html.escape(line)}</p>"
     tallies = outcome.tallies
-    tables = {
+    tables: dict[str, list[tuple[str, ...]]] = {
         "Unusable": [row for tally in tallies for row in sorted(tally.unusable.items())],
         "Duplicates, and what they repeat": [row for t in tallies for row in t.duplicates.items()],
         "Look-alikes, kept together in one split": [
@@ -75,7 +75,8 @@ def _figure(pictures: Iterable[tuple[str, np.ndarray]], caption: str) -> str:
         image.save(encoded, "PNG", compress_level=3)
         source = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
         cells.append(f'<span><img alt="{label}" src="{source}">{label}</span>')
-    return f"<figure><div>{''.join(cells)}</div><figcaption>{html.escape(caption)}</figcaption></figure>"
+    caption = f"<figcaption>{html.escape(caption)}</figcaption>"
+    return f"<figure><div>{''.join(cells)}</div>{caption}</figure>"
 
 
 def sides(volume: np.ndarray) -> dict[str, np.ndarray]:

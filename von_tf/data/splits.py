@@ -1,7 +1,6 @@
 """Finding duplicates, and holding items out so that no look-alike is on both sides."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
@@ -38,7 +37,7 @@ def _pool(values: np.ndarray, axes: int, blocks: int) -> np.ndarray:
 
 
 def drop_duplicates(items: list[Item]) -> tuple[list[Item], dict[str, str]]:
-    """One item for each content, a training one if there is any, and what each other one repeats."""
+    """One item for each content, from train/ if possible, and what each other one repeats."""
     in_held_out_folder = _folder_rule(items)
     first: dict[str, Item] = {}
     for item in sorted(items, key=in_held_out_folder):
@@ -59,7 +58,9 @@ def find_look_alikes(items: list[Item], rows: RowFile, likeness: Likeness) -> li
     for index, item in enumerate(items):
         others = [items[i] for i in tree.query_ball_point(coarse[index], radius) if i > index]
         own = likeness.thumbnail(rows[item.row]) if others else 0
-        for other in itertools.filterfalse(lambda other: groups.connected(item, other), others):
+        for other in others:
+            if groups.connected(item, other):
+                continue
             difference = likeness.thumbnail(rows[other.row]) - own
             if np.sqrt(np.mean(difference**2)) <= likeness.tolerance:
                 groups.merge(item, other)

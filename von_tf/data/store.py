@@ -131,7 +131,7 @@ def claim(folder: Path, origin: str) -> Iterator[dict[str, Any]]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(f"another prepare is writing {folder}: wait for it.") from None
-        if not set(os.listdir(lock)) - {".DS_Store", f".partial-{MANIFEST}"}:
+        if all(path.name in (".DS_Store", f".partial-{MANIFEST}") for path in folder.iterdir()):
             _write_manifest(folder, {"origin": origin})
         try:
             manifest = read_manifest(folder)

@@ -1,5 +1,7 @@
 """From a triangle soup to a solid. The mesh may be open, self-intersecting or inside out."""
 
+import itertools
+
 import igl
 import numpy as np
 from scipy import ndimage
@@ -66,20 +68,30 @@ def _inside_open_parts(
         walls += np.logical_or.accumulate(solid, axis)
         walls += np.flip(np.logical_or.accumulate(np.flip(solid, axis), axis), axis)
     inside = (walls >= 5) & ~solid
-    if inside.any():
-        winding = igl.fast_winding_number(vertices, triangles, np.argwhere(inside).astype(float))
-        inside[inside.copy()] = np.abs(winding) > 0.5
+    if len(voxels := np.argwhere(inside)):
+        # The winding number is smooth and dear: in a fine grid, one voxel answers for its block.
+        blocks = np.ravel_multi_index(tuple(voxels.T // -(-len(solid) // 64)), solid.shape)
+        _, asked, block_of = np.unique(blocks, return_index=True, return_inverse=True)
+        winding = igl.fast_winding_number(vertices, triangles, voxels[asked].astype(float))
+        inside[*voxels.T] = np.abs(winding)[block_of] > 0.5
     return inside
 
 
 def _distances(solid: np.ndarray, cells: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-    """Distance in voxels: to the surface point found for the closest voxel of the solid's skin."""
-    skin = solid[*cells.T] & (np.abs(nearest - cells).max(1) <= 0.5 + _TOLERANCE)
-    points = np.indices(solid.shape, np.float32)
-    surface = points.copy()
-    surface[:, *cells[skin].T] = nearest[skin].T
+    """Distance in voxels: exact at `cells`, and beyond them to a surface point found for one."""
+    centres = np.indices(solid.shape, np.float32)
+    points = centres.copy()
+    points[:, *cells.T] = nearest.T
     closest = ndimage.distance_transform_edt(~solid, return_distances=False, return_indices=True)
-    distances = np.linalg.norm(surface[:, *closest] - points, axis=0)
-    distances[*cells.T] = np.linalg.norm(nearest - cells, axis=1)
+    points = points.reshape(3, -1).take(np.ravel_multi_index(closest, solid.shape), 1)
+    points[:, *cells.T] = nearest.T
+    squared = ((points - centres) ** 2).sum(0)
+    # The closest voxel is often a bump in the grid, and a neighbour knows a nearer point.
+    for step, sign, axis in itertools.product((2, 1), (-1, 1), (1, 2, 3)):
+        offered = np.roll(points, sign * step, axis)
+        offsets = offered - centres
+        offered_squared = np.einsum("i...,i...", offsets, offsets)
+        np.copyto(points, offered, where=offered_squared < squared)
+        np.minimum(squared, offered_squared, out=squared)
     # Both representations then agree on which voxels are solid, even in 8 bits.
-    return np.where(solid, 0, np.maximum(distances, SURFACE_VOXELS + 0.05))
+    return np.where(solid, 0, np.maximum(np.sqrt(squared), SURFACE_VOXELS + 0.05))

@@ -6,6 +6,9 @@ from scipy import ndimage
 from von_tf.errors import UserError
 from von_tf.geometry.representation import Representation, distance_to_field
 
+# Fainter voxels do not count toward where a shape is.
+_FAINTEST = 0.05
+
 
 def rotation_to_world(up: str, front: str) -> np.ndarray:
     """The rotation that takes a file's axes, such as "+z" and "-y", to +Y up and +Z front."""
@@ -28,7 +31,7 @@ def rotate_grid(grid: np.ndarray, rotation: np.ndarray) -> np.ndarray:
 def fit_grid(grid: np.ndarray, size: int) -> np.ndarray:
     """Scales a grid's longest side to `size` and centres what it holds. Thin parts survive."""
     scale = size / max(grid.shape)
-    content = grid[ndimage.find_objects((grid > 0).view(np.uint8))[0]]
+    content = grid[ndimage.find_objects((grid > _FAINTEST).view(np.uint8))[0]]
     for axis, length in enumerate(content.shape):
         cells = max(1, round(length * scale))
         if axis == 0 and (size - cells) % 2:
@@ -40,7 +43,7 @@ def fit_grid(grid: np.ndarray, size: int) -> np.ndarray:
 
 
 def _resample_axis(grid: np.ndarray, axis: int, cells: int) -> np.ndarray:
-    """Each new cell is the fullest of the old ones that hold its centre or whose centre it holds."""
+    """A new cell is the fullest of the old ones that hold its centre or whose centre it holds."""
     length = grid.shape[axis]
     if cells == length:
         return grid

@@ -19,8 +19,9 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except UserError:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        missing = Path(error.filename or path).name
-        raise UserError(f"cannot open {missing}: {error.strerror or error}") from error
+        # trimesh gives the name of a glTF's missing buffer as the message.
+        name = Path(error.filename or str(error)).name
+        raise UserError(f"cannot open {name}: {error.strerror or 'it is missing'}") from error
     except Exception as error:  # readers of damaged files raise every type there is
         detail = " ".join(str(error).split())[:120] or type(error).__name__
         raise UserError(f"truncated, damaged or not a valid {kind} file ({detail})") from error

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageOps
 
 from von_tf.errors import UserError
 from von_tf.io.failures import reading
@@ -42,11 +42,21 @@ def read_rgba(path: Path, longest_side: int) -> np.ndarray:
             if opened.width * opened.height > MAX_PIXELS:
                 raise too_large
             shrink = min(1, longest_side / max(opened.size))
-            opened.draft(None, tuple(max(1, int(side * shrink)) for side in opened.size))
+            width, height = (max(1, int(side * shrink)) for side in opened.size)
+            opened.draft(None, (width, height))
+            _scale_transparent_grey(opened)
             image = _to_eight_bits(ImageOps.exif_transpose(opened))
             image.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR)
             image = _to_srgb(image, opened.info.get("icc_profile"))
     return np.divide(np.asarray(image), 255, dtype=np.float32)
+
+
+def _scale_transparent_grey(image: ImageFile.ImageFile) -> None:
+    """Pillow scales a PNG's 2-bit and 4-bit greys to 8 bits, but not its transparent grey."""
+    if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
+        white = {"L;2": 3, "L;4": 15}.get(str(image.tile[0].args), 255)
+        if image.info["transparency"] <= white:
+            image.info["transparency"] *= 255 // white
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:

@@ -1,6 +1,7 @@
 """Reading the surfaces in a mesh file. Materials and textures are never opened."""
 
 import array
+import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -62,6 +63,8 @@ def _read_scene(path: Path) -> Mesh:
         declared = int.from_bytes(head[80:84], "little")
     elif re.search(rb'"extensionsRequired"[^\]]*(draco|meshopt)', head):
         raise UserError("compressed with Draco or meshopt: export it without compression")
+    elif suffix == ".gltf":
+        json.loads(path.read_bytes())  # trimesh takes broken JSON for a missing file
     _check_count(declared)
 
     scene = trimesh.load_scene(path, suffix[1:], process=False, skip_materials=True)

@@ -47,7 +47,7 @@ class VolumeFile:
         with reading(path, self._suffix):
             self._key, array = _choose(_LISTERS[self._suffix](path), key)
         self._read = array.read
-        self._index, self._stack_axis = _layout(array.shape)
+        self._index, self._stack_axis = _layout(array.shape, self._suffix == ".mat")
         self._count = 1 if self._stack_axis is None else array.shape[self._stack_axis]
         grid = [n for n, at in zip(array.shape, self._index, strict=True) if at == slice(None)]
         if math.prod(grid) > MAX_VOXELS:
@@ -79,7 +79,7 @@ class VolumeFile:
             raise UserError("holds NaN or infinite values")
         if self._key == "df":
             return _surface_of_distances(grid)
-        return grid / 255 if self._suffix == ".raw" else _as_occupancy(grid)
+        return grid / 255 if self._suffix == ".raw" and grid.max() > 1 else _as_occupancy(grid)
 
 
 def _choose(arrays: dict[str, _Array], key: str | None) -> tuple[str, _Array]:
@@ -95,17 +95,18 @@ def _choose(arrays: dict[str, _Array], key: str | None) -> tuple[str, _Array]:
     return grids[0], arrays[grids[0]]
 
 
-def _layout(shape: tuple[int, ...]) -> tuple[list[Any], int | None]:
+def _layout(shape: tuple[int, ...], matlab: bool) -> tuple[list[Any], int | None]:
     """An index that picks one grid from an array, and the axis along which grids are stacked."""
     index: list[Any] = [0] * len(shape)
     axes = [axis for axis, side in enumerate(shape) if side > 1 or len(shape) == 3]
     sides = [shape[axis] for axis in axes]
-    if len(axes) > 3 and sides[-1] == 4 and min(sides[-4:-1]) > 4:
+    if not matlab and len(axes) > 3 and sides[-1] == 4 and min(sides[-4:-1]) > 4:
         index[axes.pop()] = 3  # RGBA: alpha is the occupancy
     stack_axis = None
     if len(axes) == 4:
         # MATLAB stacks along the last axis, which shows when the other three make a cube.
-        stack_axis = axes.pop(-1 if sides[0] == sides[1] == sides[2] != sides[3] else 0)
+        last = sides[0] == sides[1] == sides[2] and (matlab or sides[2] != sides[3])
+        stack_axis = axes.pop(-1 if last else 0)
     if len(axes) != 3 or 0 in shape:
         raise UserError(f"an array of shape {shape} is neither a 3-D grid nor a stack of them")
     for axis in axes:

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 def _pick(rng: Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def _tint(rng: Generator, palette: Sequence[Colour]) -> Colour:

@@ -1,0 +1,229 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+
+from von_tf.data import pipeline, store
+from von_tf.data.dataset import open_dataset
+from von_tf.data.photos import read_photo
+from von_tf.data.pipeline import Sources
+from von_tf.data.report import sides, write_report
+from von_tf.errors import UserError
+
+
+def prepare(out, sizes=None, test_fraction=0, **sources):
+    return pipeline.prepare(Sources(**sources), out, sizes or store.Sizes(), test_fraction)
+
+
+def command(*flags):
+    words = [sys.executable, "-m", "von_tf.prepare", *flags]
+    return subprocess.run(words, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+
+
+def made(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@pytest.fixture
+def photos(tmp_path, photo):
+    for seed in range(6):
+        photo(seed)[0].save(made(tmp_path / "photos" / f"{seed}.png"))
+    return tmp_path / "photos"
+
+
+def test_the_command_on_messy_folders(tmp_path, photos, chairs):
+    np.save(made(tmp_path / "shapes" / "stack.npy"), chairs.volumes[:5])
+    (tmp_path / "shapes" / "empty.obj").touch()
+    shutil.copy(photos / "0.png", photos / "copy of 0.PNG")
+    (photos / "1.png").rename(photos / "<script>é.png")
+    for clutter in (".DS_Store", "._0.png", "Thumbs.db", "__MACOSX/0.png", "notes.txt"):
+        made(photos / clutter).write_text("clutter")
+    (photos / "<b>cut.jpg").write_bytes(b"\xff\xd8\xff")
+    (photos / "loop").symlink_to(photos)
+    (tmp_path / "views.csv").write_text("file,azimuth,elevation\n0.png,123,-7\n")
+
+    flags = [f"--shapes={tmp_path}/shapes", f"--images={photos}", f"--views={tmp_path}/views.csv"]
+    result = command(*flags, f"--out={tmp_path}/data", "--workers=2")
+    assert result.returncode == 0, result.stderr
+    assert "unusable: empty.obj: the file is empty" in result.stdout
+    assert "unusable: <b>cut.jpg: " in result.stdout
+    assert "duplicate: copy of 0.PNG: same as 0.png" in result.stdout
+    last = result.stdout.splitlines()[-1]
+    assert last.startswith("5 shapes and 6 photos") and last.endswith("2 unusable")
+
+    data = open_dataset(tmp_path / "data")
+    np.testing.assert_allclose(data.images[0], read_photo(photos / "0.png", 64), atol=0.002)
+    assert data.volumes[np.array([4, 0])].shape == (2, 32, 32, 32, 1)
+    assert data.views[0].tolist() == [123, -7]
+    assert np.median(data.views[1:, 0]) == pytest.approx(30, abs=15)
+    page = (tmp_path / "data" / "report.html").read_text("utf-8")
+    assert "&lt;script&gt;é.png" in page and "<script>" not in page and "<b>" not in page
+    assert page.count("<img") == 5 * 3 + 6
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--images={0}/bad", "--out"),
+        ("--out={0}/data", "nothing to prepare"),
+        ("--out={0}/data --images={0}/nowhere", "no folder"),
+        ("--out={0}/data --images={0}/bad", "none of the photos is usable: 1 unusable"),
+        ("--out={0}/data --images={0}/bad --voxel_size=512", "--voxel_size"),
+        ("--out={0}/data --images={0}/bad --azimuths=90", "--azimuths"),
+        ("--out={0}/data --images={0}/bad --builtin=cars", "--builtin"),
+    ],
+)
+def test_mistakes_end_in_a_line(tmp_path, flags, cause):
+    made(tmp_path / "bad" / "a.jpg").touch()
+    result = command(*(flag.format(tmp_path) for flag in flags.split()))
+    assert result.returncode == 1 and len(result.stderr.splitlines()) <= 2
+    assert cause in result.stderr.splitlines()[-1]
+
+
+def test_a_shapenet_tree_counts_each_object_once_and_textures_as_no_photos(
+    tmp_path, lopsided, photo
+):
+    tree, image = tmp_path / "tree", photo()[0]
+    first, second = tree / "0300" / "aaa", tree / "0300" / "bbb"
+    lopsided.export(made(first / "models" / "model_normalized.obj"))
+    np.save(first / "models" / "model_normalized.solid.npy", np.ones((8, 8, 8)))
+    image.save(made(first / "images" / "texture0.jpg"))
+    made(second / "model.obj").touch()
+    trimesh.creation.icosphere(1).export(second / "model.ply")
+    (second / "model.mtl").write_text("newmtl a\nmap_Kd -s 1 1 1 maps\\Oak Wood.PNG\n")
+    image.save(made(second / "maps" / "oak wood.png"))
+    image.save(second / "photo.png")
+
+    outcome = prepare(tmp_path / "shapes", shapes=tree)
+    names = ["0300/aaa/models/model_normalized.obj", "0300/bbb/model.ply"]
+    assert open_dataset(tmp_path / "shapes").shape_names == names
+    assert list(outcome.shapes.unusable) == ["0300/bbb/model.obj"]
+    assert len(outcome.shapes.passed_over) == 1
+    prepare(tmp_path / "photos", images=tree)
+    data = open_dataset(tmp_path / "photos")
+    assert data.image_names == ["0300/bbb/photo.png"]
+    assert len(data.volumes) == len(data.views) == 0
+
+
+@pytest.mark.parametrize("folder", ["", "masks"])
+def test_masks_are_matched_by_name_and_never_taken_for_photos(tmp_path, photos, photo, folder):
+    photo(0)[1].save(made(photos / folder / "0_mask.png"))
+    outcome = prepare(tmp_path / "data", images=photos, masks=photos / folder)
+    assert [item.name for item in outcome.photos.kept] == ["0.png"]
+    assert [cause[:7] for cause in outcome.photos.unusable.values()] == ["no mask"] * 5
+
+
+def test_a_second_run_does_only_what_is_missing(tmp_path, photos, photo):
+    out = tmp_path / "data"
+    assert prepare(out, images=photos).photos.converted == 6
+    before = open_dataset(out)
+    first = before.images[:]
+    assert prepare(out, images=photos).photos.converted == 0
+    assert open_dataset(out).fingerprint == before.fingerprint
+
+    photo(7)[0].save(photos / "new.png")
+    photo(8)[0].save(photos / "2.png")
+    (photos / "3.png").unlink()
+    assert prepare(out, images=photos).photos.converted == 2
+    prepare(tmp_path / "fresh", images=photos)
+    after, fresh = open_dataset(out), open_dataset(tmp_path / "fresh")
+    assert after.fingerprint == fresh.fingerprint != before.fingerprint
+    np.testing.assert_array_equal(after.images[:], fresh.images[:])
+
+    prepare(out, store.Sizes(image_size=32), images=photos)
+    assert open_dataset(out).images.shape == (6, 32, 32, 4)
+    assert len(list(out.glob("images-*.bin"))) == 1
+    np.testing.assert_array_equal(before.images[:], first)
+
+
+def test_an_interrupted_run_is_unfinished_and_resumes(tmp_path, photos, monkeypatch):
+    def interrupted(path, *rest):
+        if path.name == "4.png":
+            raise KeyboardInterrupt
+        return read_photo(path, *rest)
+
+    out = tmp_path / "data"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pipeline, "load_photo", interrupted)
+        prepare(out, images=photos)
+    with pytest.raises(UserError, match="unfinished"):
+        open_dataset(out)
+    for path in out.glob("images-*"):  # half a row and half a line, as after a kill
+        path.write_bytes(path.read_bytes()[:-10])
+    assert prepare(out, images=photos).photos.converted == 3
+    expected = [read_photo(path, 64) for path in sorted(photos.iterdir())]
+    np.testing.assert_allclose(open_dataset(out).images[:], expected, atol=0.002)
+
+
+def test_nothing_of_the_users_is_overwritten(tmp_path, photos, lopsided):
+    (photos / "dataset.json").write_text('{"mine": 1}')
+    before = {path: path.read_bytes() for path in photos.iterdir()}
+    with pytest.raises(UserError, match="new or empty"):
+        prepare(photos, images=photos)
+    assert {path: path.read_bytes() for path in photos.iterdir()} == before
+
+    out = tmp_path / "data"
+    prepare(out, images=photos)
+    lopsided.export(tmp_path / "a.obj")
+    with pytest.raises(UserError, match="would lose its images"):
+        prepare(out, shapes=tmp_path / "a.obj")
+    with store.claim(out, "files"), pytest.raises(UserError, match="another prepare"):
+        prepare(out, images=photos)
+
+
+def test_no_copy_of_a_training_photo_is_held_out(tmp_path, photo):
+    tree = tmp_path / "tree"
+    for name, seed in {"train/a": 0, "train/b": 1, "test/copy": 0, "test/c": 2}.items():
+        photo(seed)[0].save(made(tree / f"{name}.png"))
+    photo(1)[0].resize((340, 320)).save(tree / "test" / "enlarged.jpg")
+    outcome = prepare(tmp_path / "data", images=tree)
+    assert outcome.photos.duplicates == {"test/copy.png": "train/a.png"}
+    assert open_dataset(tmp_path / "data", "test").image_names == ["test/c.png"]
+    assert "test/enlarged.jpg" in write_report(tmp_path / "data", outcome).read_text("utf-8")
+
+    (tree / "test").rename(tree / "more")
+    prepare(tmp_path / "data", test_fraction=0.5, images=tree)
+    held_out = open_dataset(tmp_path / "data", "test").image_names
+    assert len(held_out) == 2 and not {"train/b.png", "more/enlarged.jpg"} & set(held_out)
+
+
+def test_the_report_shows_the_sides_it_names():
+    volume = np.zeros((8, 8, 8))
+    volume[6, 7, 5] = 1  # to the right, at the top, toward the front
+    places = {name: np.argwhere(side < 1).tolist() for name, side in sides(volume).items()}
+    assert places == {"front": [[0, 6]], "side": [[0, 2]], "top": [[5, 6]]}
+
+
+def test_a_data_set_far_larger_than_memory_opens_and_reads(tmp_path):
+    sizes, count = store.Sizes(voxel_size=128), 200_000
+    with store.claim(tmp_path, "files"):
+        file = store.RowFile(tmp_path / "shapes.bin", sizes.grid)
+        with file.path.open("wb") as sparse:
+            sparse.truncate((count - 1) * 128**3)
+        file.append(np.full(sizes.grid, 255, np.uint8))
+        splits = {"train": store.Split(shapes=list(range(count)))}
+        store.publish(tmp_path, "files", sizes, {"shapes": file}, splits, "")
+    batch = open_dataset(tmp_path).volumes[np.array([5, count - 1])]
+    file.path.unlink()
+    assert batch.mean((1, 2, 3, 4)).tolist() == [0, 1]
+
+
+def test_missing_newer_and_damaged_data_sets_are_refused(tmp_path, photos):
+    out = tmp_path / "data"
+    with pytest.raises(UserError, match="not a data set"):
+        open_dataset(out)
+    prepare(out, images=photos)
+    next(out.glob("images-*.bin")).write_bytes(b"")
+    with pytest.raises(UserError, match="cut short"):
+        open_dataset(out)
+    assert prepare(out, images=photos).photos.converted == 6
+    manifest = out / store.MANIFEST
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
+    with pytest.raises(UserError, match="upgrade"):
+        open_dataset(out)

@@ -54,21 +54,24 @@ def build(
     *,
     tensorflow: bool,
     nvcc: str | None,
-    gpu_architectures: Sequence[int] = GPU_ARCHITECTURES,
+    cuda_on_host: bool = False,
     extra_flags: Sequence[str] = (),
-    extra_sources: Sequence[Path] = (),
 ) -> None:
-    """Builds the shared `library`, and replaces an older one only once the new one is whole."""
-    cxx = [*shlex.split(os.environ.get("CXX", "c++")), *extra_flags]
-    host = [*cxx, *COMMON_FLAGS, *HOST_FLAGS, f"-I{SOURCES}"]
+    """Builds the shared `library`, and replaces an older one only once the new one is whole.
+
+    With `cuda_on_host`, the CUDA entry points take host memory and emulate the GPU, for tests.
+    """
+    cxx = shlex.split(os.environ.get("CXX", "c++"))
+    host = [*cxx, *COMMON_FLAGS, *HOST_FLAGS, *extra_flags]
     # Slowest first, so that the cores finish together.
     jobs: dict[Path, list[str]] = {}
     libraries = ["-pthread"]
     if nvcc:
-        jobs[SOURCES / "cuda_launcher.cu"] = _nvcc_command(nvcc, gpu_architectures)
-        # Before TensorFlow's library, and hidden: CUDA calls must not bind to TensorFlow's own.
-        libraries += [*_cuda_library_flags(nvcc), "-lcudart_static", "-ldl", "-lrt"]
-        libraries += ["-Wl,--exclude-libs,ALL"]
+        jobs[SOURCES / "cuda_launcher.cu"], linking = cuda_commands(nvcc)
+        # Before TensorFlow's library: CUDA calls must not bind to the runtime that it exports.
+        libraries += linking
+    elif cuda_on_host:
+        jobs[SOURCES / "cuda_launcher.cu"] = [*host, f"-I{SOURCES / 'host_cuda'}", "-xc++"]
     if tensorflow:
         compiling, linking = tensorflow_flags()
         # Optimising the binding would double its compile time and gain nothing.
@@ -77,7 +80,7 @@ def build(
         libraries += linking
     if platform.machine() == "x86_64":
         jobs |= {SOURCES / name: [*host, *flags] for name, flags in X86_SOURCES.items()}
-    jobs |= dict.fromkeys([*(SOURCES / name for name in PORTABLE_SOURCES), *extra_sources], host)
+    jobs |= {SOURCES / name: host for name in PORTABLE_SOURCES}
 
     library.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=library.parent, prefix=".build-") as folder:
@@ -89,18 +92,22 @@ def build(
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(_run, commands))
         linked = Path(folder) / library.name
-        _run([*cxx, "-shared", *objects, *libraries, "-o", str(linked)])
+        _run([*cxx, *extra_flags, "-shared", *objects, *libraries, "-o", str(linked)])
         linked.replace(library)
 
 
-def _nvcc_command(nvcc: str, wanted: Sequence[int]) -> list[str]:
+def cuda_commands(nvcc: str) -> tuple[list[str], list[str]]:
+    """The command that compiles the CUDA source, and the flags that link its runtime."""
     known = _run([nvcc, "--list-gpu-code"]).split()
-    targets = [number for number in wanted if f"sm_{number}" in known]
+    targets = [number for number in GPU_ARCHITECTURES if f"sm_{number}" in known]
     if not targets:
-        raise BuildError(f"{nvcc} can build for none of the GPU architectures {list(wanted)}.")
+        raise BuildError(f"{nvcc} can build for none of the architectures {GPU_ARCHITECTURES}.")
     codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in targets]
     ptx = f"-gencode=arch=compute_{targets[-1]},code=compute_{targets[-1]}"
-    return [nvcc, *COMMON_FLAGS, f"-Xcompiler={','.join(HOST_FLAGS)}", "--threads=0", *codes, ptx]
+    host = f"-Xcompiler={','.join(HOST_FLAGS)}"
+    runtime = ["-lcudart_static", "-ldl", "-lrt", "-Wl,--exclude-libs,libcudart_static.a"]
+    compiling = [nvcc, *COMMON_FLAGS, host, "--threads=0", *codes, ptx]
+    return compiling, [*_cuda_library_flags(nvcc), *runtime]
 
 
 def _cuda_library_flags(nvcc: str) -> list[str]:

@@ -1,7 +1,9 @@
 """The compiled ray march: loading it, calling it, and its gradient."""
 
+import ctypes
 import dataclasses
 import functools
+import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,42 +12,58 @@ import tensorflow as tf
 
 from von_tf.geometry.march import March
 
-LIBRARY = Path(__file__).with_name("ray_march.so")
+# VON_TF_OP names a library built elsewhere, by Bazel for one.
+LIBRARY = Path(os.environ.get("VON_TF_OP") or Path(__file__).with_name("ray_march.so")).absolute()
+CURE = "To build it, install a C++ compiler and reinstall von_tf."
 
 
 @functools.cache
 def _load() -> tuple[Any, str | None]:
     if not LIBRARY.exists():
-        return None, "it was not compiled"
+        return None, "was not compiled"
     try:
         return tf.load_op_library(str(LIBRARY)), None
     except tf.errors.OpError as error:
-        return None, f"it does not load in TensorFlow {tf.__version__} ({error.message})"
+        return None, f"does not load in TensorFlow {tf.__version__} ({error.message})"
 
 
 def problem() -> str | None:
-    """Why the kernel cannot run here, or None if it can."""
+    """Why the kernel cannot run here, to follow the words "the kernel"; None if it can."""
     return _load()[1]
+
+
+def cpu_path() -> str:
+    """The instruction set that the loaded kernel uses on this processor."""
+    name = ctypes.CDLL(str(LIBRARY)).von_cpu_path
+    name.restype = ctypes.c_char_p
+    return name().decode()
+
+
+def device_types() -> set[str]:
+    """Where the loaded kernel can run. The CUDA entry points come with the GPU registration."""
+    has_cuda = hasattr(ctypes.CDLL(str(LIBRARY)), "von_forward_cuda")
+    return {"CPU", "GPU"} if has_cuda else {"CPU"}
 
 
 @functools.cache
 def usable_or_announce() -> bool:
-    """Whether the kernel can run. If not, says so, once."""
+    """Whether the kernel can run. Says so, once, if it cannot or if it cannot use the GPU."""
     if problem():
-        warnings.warn(
-            f"The ray-marching kernel is unavailable: {problem()}. Its slower twin runs instead. "
-            "To get the kernel, install a C++ compiler and reinstall von_tf.",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+        _warn(f"{problem()}, so its slower twin runs. {CURE}")
+    elif "GPU" not in device_types() and tf.config.get_visible_devices("GPU"):
+        _warn("was built without nvcc, so it runs on the CPU. Install nvcc and reinstall von_tf.")
     return problem() is None
+
+
+def _warn(predicate: str) -> None:
+    warnings.warn(f"The ray-marching kernel {predicate}", RuntimeWarning, stacklevel=1)
 
 
 def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
     """Images [B, H, W, C] of volumes [B, X, Y, Z, C] along the rays of frames [B, 2, 3, 3]."""
     module, reason = _load()
     if reason:
-        raise RuntimeError(f"The ray-marching kernel is unavailable: {reason}.")
+        raise RuntimeError(f"The ray-marching kernel {reason}. {CURE}")
     return module.von_ray_march(volumes, frames, **dataclasses.asdict(march))
 
 

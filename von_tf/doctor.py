@@ -1,0 +1,48 @@
+"""Shows versions, devices and which ray march runs, and checks the kernel against its twin.
+
+Usage: python -m von_tf.doctor [--require_kernel]
+"""
+
+import platform
+
+from absl import flags
+
+import von_tf
+from von_tf import cli
+from von_tf.errors import UserError
+
+_REQUIRE_KERNEL = flags.DEFINE_bool(
+    "require_kernel", False, "Fail if the compiled kernel is missing, though its twin would run."
+)
+
+
+def main() -> None:
+    import keras
+    import tensorflow as tf
+
+    from von_tf.ops import kernel, selfcheck
+
+    print(f"von_tf {von_tf.__version__}, Python {platform.python_version()}, {platform.platform()}")
+    print(f"TensorFlow {tf.__version__}, Keras {keras.__version__}")
+    devices = [device.name.removeprefix("/device:") for device in tf.config.list_logical_devices()]
+    print(f"Devices: {', '.join(devices)}")
+    if problem := kernel.problem():
+        print(f"Ray march: the slower twin, because the kernel {problem}. {kernel.CURE}")
+        if _REQUIRE_KERNEL.value:
+            raise UserError(f"--require_kernel: {kernel.LIBRARY} is not usable.")
+        return
+    print(f"Ray march: the kernel, {kernel.LIBRARY}")
+    print(f"  CPU path: {kernel.cpu_path()}")
+    print(f"  GPU kernels: {'built' if 'GPU' in kernel.device_types() else 'not built (no nvcc)'}")
+    for device in devices:
+        if device.partition(":")[0] not in kernel.device_types():
+            continue
+        difference = selfcheck.largest_difference(device)
+        print(f"  {device}: values and gradients differ from the twin's by {difference:.0e}")
+        if not difference <= selfcheck.TOLERANCE:
+            raise UserError(f"the kernel is wrong on {device}. Reinstall von_tf to rebuild it.")
+    print("All is well.")
+
+
+if __name__ == "__main__":
+    cli.run(main, __doc__)

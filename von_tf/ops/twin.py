@@ -59,17 +59,25 @@ def _look_up(volumes: tf.Tensor, positions: list[tf.Tensor], channels: int) -> l
         coordinate = position * size + (size + 1) / 2
         coordinate = tf.where((coordinate >= 0) & (coordinate < size + 1), coordinate, size + 1)
         cell = tf.stop_gradient(tf.floor(coordinate))
-        fractions.append((coordinate - cell)[..., None])
+        fractions.append(coordinate - cell)
         index = index * shape[axis] + tf.cast(cell, tf.int32)
-    voxels = tf.reshape(padded, [-1, channels])
-    values = [
-        tf.gather(voxels, index + ((x * shape[2] + y) * shape[3] + z))
-        for x, y, z in itertools.product((0, 1), repeat=3)
-    ]
+    offsets = [(x * shape[2] + y) * shape[3] + z for x, y, z in itertools.product((0, 1), repeat=3)]
+    planes = tf.unstack(tf.reshape(padded, [-1, channels]), channels, axis=1)
+    return [_blend(plane, index, offsets, fractions) for plane in planes]
+
+
+def _blend(
+    voxels: tf.Tensor, index: tf.Tensor, offsets: list[tf.Tensor], fractions: list[tf.Tensor]
+) -> tf.Tensor:
+    """Interpolates flat `voxels` in the cells whose corners are at `index` plus each offset."""
+    # Under XLA, one gather of whole cells is several times faster than eight of single voxels.
+    count = tf.size(voxels) - offsets[-1]
+    cells = tf.stack([voxels[offset : offset + count] for offset in offsets], 1)
+    corners = tf.unstack(tf.gather(cells, index), 8, axis=-1)
     for fraction in reversed(fractions):
-        pairs = zip(values[::2], values[1::2], strict=True)
-        values = [low + fraction * (high - low) for low, high in pairs]
-    return tf.unstack(values[0], channels, axis=-1)
+        pairs = zip(corners[::2], corners[1::2], strict=True)
+        corners = [low + fraction * (high - low) for low, high in pairs]
+    return corners[0]
 
 
 def _composite(layers: list[tf.Tensor], count: int) -> list[tf.Tensor]:

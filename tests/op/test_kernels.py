@@ -1,0 +1,129 @@
+"""The kernels through their C entry points: each CPU path, threads, and CUDA on the host."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.op import cases, check
+from benchmarks.op.cases import CASES, LARGE_CASES, Case
+from benchmarks.op.native import NativeRenderer
+from benchmarks.op.scenes import Scene
+from custom_ops import toolchain
+from von_tf.geometry.camera import Camera
+from von_tf.geometry.march import March, Mode
+from von_tf.ops import kernel
+
+SANITIZE = "-fsanitize=address,undefined,float-cast-overflow"
+
+
+@pytest.fixture(params=["avx512", "avx2", "portable"])
+def cpu_path(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    needed = {"avx512": "avx512vl", "avx2": "avx2", "portable": ""}[request.param]
+    if needed not in Path("/proc/cpuinfo").read_text():
+        pytest.skip(f"this processor lacks {needed}")
+    monkeypatch.setenv("VON_TF_CPU", request.param)
+    assert kernel.cpu_path() == request.param
+
+
+def on_cpu(scene: Scene, threads: int = 1) -> list[np.ndarray]:
+    return NativeRenderer(scene, kernel.LIBRARY, "cpu", threads, camera=True).results()
+
+
+def assert_close(found: list[np.ndarray], wanted: list[np.ndarray]) -> None:
+    for ours, theirs, limit in zip(found, wanted, cases.TOLERANCES.values(), strict=True):
+        assert cases.relative_error(ours, theirs) <= limit
+
+
+def test_each_cpu_path_matches_the_oracle(cpu_path: None) -> None:
+    for case in [*CASES, LARGE_CASES[1]]:
+        cases.check(case, on_cpu(case.scene()), by_frames=True)
+
+
+@pytest.mark.parametrize(("batch", "threads"), [(1, 2), (1, 64), (3, 2), (3, 7), (8, 3)])
+def test_threads_change_only_rounding_and_repeat_exactly(batch: int, threads: int) -> None:
+    scene = Case(Mode.SKETCH, "fog", (batch, 9, 10, 11), Camera(75, 90)).scene()
+    found = on_cpu(scene, threads)
+    assert_close(found, on_cpu(scene))
+    for first, second in zip(found, on_cpu(scene, threads), strict=True):
+        np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_skipping_empty_space_misses_no_voxel(cpu_path: None, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    mode = Mode(seed % len(Mode))
+    shape = random.choice([5, 17, 32, 64, 67, 131], 3)
+    volumes = np.zeros((1, *shape, mode.volume_channels), np.float32)
+    specks = np.concatenate([random.integers(0, shape, (30, 3)), [0 * shape, shape - 1]])
+    volumes[0, *specks.T] = 0.5
+    camera = Camera(int(random.integers(20, 70)), 60, ("perspective", "orthographic")[seed // 12])
+    window = random.uniform([-0.2, -0.2, 0.3], [0.2, 0.2, 1.5], (1, 3))
+    frames = camera.ray_frames(random.uniform(-180, 180, (1, 2)), window).astype(np.float32)
+    upstream = np.zeros((1, camera.image_size, camera.image_size, mode.image_channels), np.float32)
+    sparse = Scene(March.of(camera, mode), volumes, frames[None], upstream)
+    nowhere_empty = dataclasses.replace(sparse, volumes=volumes + np.float32(1e-25))
+    skipped, whole = (
+        NativeRenderer(scene, kernel.LIBRARY, "cpu").forward(0) for scene in (sparse, nowhere_empty)
+    )
+    assert whole.max() > 1e-3
+    np.testing.assert_allclose(skipped, whole, rtol=1e-6, atol=1e-20)
+
+
+@pytest.fixture(scope="module")
+def emulated(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    library = tmp_path_factory.mktemp("emulated") / "kernels.so"
+    toolchain.build(library, tensorflow=False, nvcc=None, cuda_on_host=True, extra_flags=["-O1"])
+    return library
+
+
+def test_the_cuda_kernels_match_the_oracle_on_the_host(emulated: Path) -> None:
+    assert check.check_cases(emulated, "emulated", 1, [*CASES, LARGE_CASES[1]]).startswith("33 ")
+
+
+@pytest.mark.parametrize("mode", [Mode.SKETCH, Mode.EMISSION_ABSORPTION])
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e33])
+def test_cuda_keeps_small_gradients_beside_large(emulated: Path, mode: Mode, scale: float) -> None:
+    """The shared-memory brick counts in integers, in units set by the largest gradient nearby."""
+    case = Case(mode, "fog", (1, 24, 24, 24), Camera(8, 16, "orthographic"))
+    scene = case.scene()
+    # Seen head-on, these rays are three voxels apart, so each voxel hears from one ray only.
+    frames = case.camera.ray_frames(np.zeros((1, 2)), np.array([[0.02, 0.03, 1]]))
+    sizes = 10 ** np.random.default_rng(0).uniform(-6, 0, (1, 8, 8, 1))
+    scene = dataclasses.replace(
+        scene,
+        frames=frames[None].astype(np.float32),
+        upstream=(np.abs(scene.upstream) * sizes * scale).astype(np.float32),
+    )
+    found, wanted = (
+        NativeRenderer(scene, emulated, device).results()[1] for device in ("emulated", "cpu")
+    )
+    largest_along_ray = np.abs(wanted).max(axis=3, keepdims=True)
+    assert np.all(np.abs(found - wanted) <= 2e-4 * largest_along_ray)
+    assert largest_along_ray.any()
+
+
+def test_hostile_input_trips_no_sanitizer(tmp_path: Path) -> None:
+    library = tmp_path / "kernels.so"
+    # The emulated GPU threads switch stacks, which the stack checks cannot follow.
+    flags = ["-Og", SANITIZE, "-fno-sanitize-recover=all", "--param=asan-stack=0"]
+    toolchain.build(library, tensorflow=False, nvcc=None, cuda_on_host=True, extra_flags=flags)
+    runtimes = [
+        subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    environment = os.environ | {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
+    for device, path in (("cpu", "avx512"), ("cpu", "avx2"), ("cpu", "portable"), ("emulated", "")):
+        program = f"from benchmarks.op.check import exercise; exercise('{library}', '{device}')"
+        done = subprocess.run(
+            [sys.executable, "-c", program],
+            cwd=Path(__file__).parents[2],
+            env=environment | {"VON_TF_CPU": path},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr[-3000:]

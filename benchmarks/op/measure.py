@@ -101,7 +101,9 @@ def measure(scene_name: str, job: dict) -> dict:
         for name in ("forward", "both"):
             call = getattr(renderer, name)
             row[name] = milliseconds(renderer, call, len(scene.frames), job["seconds"])
-        peak = renderer.gpu_peak_bytes() if job["device"] == "cuda" else host_peak_bytes(renderer)
+        peak = renderer.peak_bytes()
+        if peak is None and job["device"] == "cpu":
+            peak = host_peak_bytes(renderer)
     return row | {"peak": peak}
 
 

@@ -82,8 +82,8 @@ class NativeRenderer(Renderer):
         if self._on_gpu:
             _check_cuda(_driver().cuCtxSynchronize())
 
-    def gpu_peak_bytes(self) -> int:
-        # The kernels allocate nothing.
+    def peak_bytes(self) -> int:
+        # The kernels allocate nothing on the GPU, nor for one CPU thread.
         return sum(output.nbytes for output in self.outputs)
 
     def _call(self, function: Any, view: int) -> None:

@@ -36,6 +36,6 @@ class LoweredRenderer(Renderer):
     def wait(self) -> None:
         jax.block_until_ready(self._latest)
 
-    def gpu_peak_bytes(self) -> int:
+    def peak_bytes(self) -> int:
         sizes = self._both.get_compiled_memory_stats()
         return sizes.temp_size_in_bytes + sizes.output_size_in_bytes

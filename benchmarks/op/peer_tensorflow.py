@@ -61,6 +61,12 @@ class TensorFlowRenderer(Renderer):
     def both(self, view: int) -> tuple[tf.Tensor, tf.Tensor]:
         return self._both(self._volumes, self._frames[view], self._upstream)
 
+    def peak_bytes(self) -> int:
+        tf.config.experimental.reset_memory_stats("CPU:0")
+        before = tf.config.experimental.get_memory_info("CPU:0")["current"]
+        self.both(0)
+        return tf.config.experimental.get_memory_info("CPU:0")["peak"] - before
+
 
 def _lower_twin(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)

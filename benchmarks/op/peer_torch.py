@@ -106,7 +106,9 @@ class TorchRenderer(Renderer):
     def to_numpy(self, *results: Tensor) -> tuple[np.ndarray, ...]:
         return tuple(result.movedim(1, -1).cpu().numpy() for result in results)
 
-    def gpu_peak_bytes(self) -> int:
+    def peak_bytes(self) -> int | None:
+        if self._device != "cuda":
+            return None
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         self._both(0)

@@ -71,6 +71,6 @@ class Renderer(Protocol):
     def release(self) -> None:
         """Hands cached host memory back, before the peak is measured."""
 
-    def gpu_peak_bytes(self) -> int | None:
+    def peak_bytes(self) -> int | None:
         """The most that `both` holds beyond its inputs, if the library can tell."""
         return None

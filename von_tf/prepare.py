@@ -6,6 +6,7 @@
 Running it again does only what is missing. Look at DATA/report.html before training.
 """
 
+import io
 import sys
 from pathlib import Path
 
@@ -36,23 +37,10 @@ _ABOUT_FILES = [
     flags.DEFINE_float(
         "test_fraction", 0, "The share held out, where no test/ folder says which.", 0, 0.9
     ),
-    flags.DEFINE_integer("workers", None, "Processes; one per core unless stated.", 1),
+    flags.DEFINE_integer(
+        "workers", None, "Processes; by default one per core, as memory allows.", 1
+    ),
 ]
-
-
-def _range(name: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, getattr(FLAGS, name))
-    except ValueError:
-        raise UserError(
-            f"--{name} takes two numbers, such as {FLAGS[name].default_as_str}."
-        ) from None
-    return low, high
-
-
-def _path(name: str) -> Path | None:
-    value = getattr(FLAGS, name)
-    return Path(value).expanduser() if value else None
 
 
 def _from_builtin(out: Path) -> None:
@@ -66,21 +54,22 @@ def _from_builtin(out: Path) -> None:
 
 
 def _from_files(out: Path) -> None:
-    from von_tf.data import conversion, estimation, pipeline, report, store
+    from von_tf.data import conversion, pipeline, report, store
+    from von_tf.geometry.views import ViewRange
 
     sources = pipeline.Sources(
-        shapes=_path("shapes"),
-        images=_path("images"),
-        masks=_path("masks"),
-        views=_path("views"),
+        shapes=cli.path("shapes"),
+        images=cli.path("images"),
+        masks=cli.path("masks"),
+        views=cli.path("views"),
         shape_up=FLAGS.shape_up,
         shape_front=FLAGS.shape_front,
         shape_key=FLAGS.shape_key,
         xray=FLAGS.xray,
-        view_range=estimation.ViewRange(_range("azimuths"), _range("elevations")),
+        view_range=ViewRange(cli.number_pair("azimuths"), cli.number_pair("elevations")),
     )
     sizes = store.Sizes(FLAGS.voxel_size, FLAGS.image_size, FLAGS.representation)
-    workers = FLAGS.workers or conversion.core_count()
+    workers = FLAGS.workers or conversion.default_workers(sizes)
     try:
         outcome = pipeline.prepare(sources, out, sizes, FLAGS.test_fraction, workers)
     except pipeline.NothingUsable as error:
@@ -91,9 +80,9 @@ def _from_files(out: Path) -> None:
 
 
 def main() -> None:
-    out = _path("out")
-    if not out:
-        raise UserError("--out is missing: name a folder for the data set.")
+    out = cli.required_path("out")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # file names, in any locale
     _from_builtin(out) if FLAGS.builtin else _from_files(out)
 
 

@@ -12,11 +12,12 @@ from von_tf.data import estimation
 from von_tf.data.builtin import build_builtin
 from von_tf.data.dataset import Dataset, open_dataset
 from von_tf.geometry.camera import view_axes
+from von_tf.geometry.views import ViewRange
 
 
 def view_errors(pictures: Dataset, candidates: list[np.ndarray]) -> np.ndarray:
     """For each picture, the angle in degrees between the true and the estimated camera."""
-    grid = estimation.ViewRange().grid()
+    grid = estimation.candidate_views(ViewRange())
     silhouettes = estimation.candidate_silhouettes(candidates, grid)
     views = estimation.estimate_views((i[..., 3] for i in pictures.images), silhouettes, grid)
     cosines = (view_axes(views)[2] * view_axes(pictures.views)[2]).sum(1)

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 import trimesh
@@ -81,11 +83,26 @@ def test_a_concave_face_keeps_its_notch_and_its_side_in_a_glued_off(tmp_path, st
     assert (trimesh.Trimesh(*meshes.read_mesh(path)).face_normals[:, 2] >= 0).all()
 
 
+@pytest.mark.parametrize(("order", "encoding"), [("<", "little"), (">", "big")])
+def test_a_binary_ply_may_mix_polygons_and_carry_other_properties(tmp_path, order, encoding):
+    points = [(2, 0, 0), (2, 1, 0), (1, 1, 0), (1, 2, 0), (0, 2, 0), (0, 0, 0), (0, 0, 1)]
+    faces = [(5, 0, 6), (0, 1, 2, 3, 4, 5), (5, 4, 6)]
+    header = (
+        f"ply\nformat binary_{encoding}_endian 1.0\nelement vertex 7\nproperty uchar red\n"
+        "property double x\nproperty double y\nproperty double z\nelement face 3\n"
+        "property list uint8 uint vertex_index\nproperty short flags\nend_header\n"
+    )
+    records = [struct.pack(f"{order}B3d", 9, *point) for point in points]
+    records += [struct.pack(f"{order}B{len(face)}Ih", len(face), *face, 7) for face in faces]
+    (tmp_path / "a.ply").write_bytes(header.encode() + b"".join(records))
+    assert area(tmp_path / "a.ply") == pytest.approx(5)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("a.off", "OFF\n3 6000000 0\n", "limit"),
-        ("a.ply", "ply\nformat ascii 1.0\nelement face 6000000\n", "limit"),
+        ("a.ply", "ply\nformat ascii 1.0\nelement face 6000000\nend_header\n", "limit"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\n", "only points"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n", "not there"),
         ("a.obj", "v 0 0 nan\nv 1 0 0\nv 0 1 0\nf 1 2 3\n", "NaN"),

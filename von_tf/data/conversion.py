@@ -20,6 +20,7 @@ from von_tf.errors import UserError
 # Part of every file's name. Raise it when the same input would be converted differently.
 _REVISION = 1
 _WAITING_PER_WORKER = 4
+_WORKER_BYTES, _WORKER_BYTES_PER_VOXEL = 2**28, 90
 # Starting workers takes longer than this many small jobs.
 _FEW_JOBS = 3
 
@@ -50,8 +51,12 @@ class Item:
     digest: str
 
 
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_workers(sizes: store.Sizes) -> int:
+    """One per core, unless together they would take over half the memory."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    each = _WORKER_BYTES + _WORKER_BYTES_PER_VOXEL * sizes.voxel_size**3
+    return max(1, min(cores or 1, memory // 2 // each))
 
 
 class Converter:

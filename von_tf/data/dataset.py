@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import math
 import os
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,20 +21,32 @@ class Rows:
 
     def __init__(
         self,
-        stored: np.ndarray,
+        file: RowFile,
         rows: list[int],
         convert: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> None:
-        self._stored = stored
         self._rows = np.asarray(rows, np.int64)
         self._convert = convert
-        self.shape = (len(rows), *stored.shape[1:])
+        self.shape = (len(rows), *file.shape)
+        if rows:
+            if max(rows) >= len(file):
+                raise UserError(f"{file.path} is missing or cut short: run prepare again.")
+            # Held open, the file outlives a `prepare` that replaces it.
+            self._descriptor = os.open(file.path, os.O_RDONLY)
+            weakref.finalize(self, os.close, self._descriptor)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        return self._convert(np.divide(self._stored[self._rows[index]], 255, dtype=np.float32))
+        # Plain reads: the pages of a memory map would pile up in the process as it trains.
+        rows, length = self._rows[index], math.prod(self.shape[1:])
+        stored = np.empty((rows.size, length), np.uint8)
+        for row, target in zip(rows.flat, stored, strict=True):
+            if os.preadv(self._descriptor, [target.data], int(row) * length) < length:
+                raise UserError("the data set was cut short while in use: run prepare again.")
+        values = np.divide(stored, 255, dtype=np.float32)
+        return self._convert(values.reshape(*rows.shape, *self.shape[1:]))
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[index] for index in range(len(self)))
@@ -76,12 +90,8 @@ def open_dataset(path: str | os.PathLike[str], split: str = "train") -> Dataset:
     voxel_size, image_size = manifest["voxel_size"], manifest["image_size"]
 
     def rows(kind: str, shape: tuple[int, ...], **options: Any) -> Rows:
-        if not chosen[kind]:
-            return Rows(np.empty((0, *shape), np.uint8), [])
-        file = RowFile(folder / manifest["files"][kind], shape)
-        if max(chosen[kind]) >= len(file):
-            raise UserError(f"{file.path} is missing or cut short: run prepare again.")
-        return Rows(file.mapped(), chosen[kind], **options)
+        file = RowFile(folder / manifest["files"].get(kind, kind), shape)
+        return Rows(file, chosen[kind], **options)
 
     grid = (voxel_size, voxel_size, voxel_size, 1)
     occupancy = functools.partial(field_to_occupancy, representation=manifest["representation"])

@@ -47,7 +47,7 @@ def name_of(path: Path, root: Path) -> str:
 
 def match_key(name: str) -> str:
     """A photo's name as another file may spell it: any letter case, slashes and suffix."""
-    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
+    path = PurePosixPath(unicodedata.normalize("NFKC", name).casefold().replace("\\", "/"))
     while path.suffix in images.SUFFIXES:
         path = path.with_suffix("")
     return path.as_posix()

@@ -1,16 +1,15 @@
 """VON's viewpoint estimation: a photo has the view from which shapes look most like its mask."""
 
-import dataclasses
 import itertools
-import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from von_tf.errors import UserError
+from von_tf.cli import import_tensorflow
 from von_tf.geometry.camera import Camera
+from von_tf.geometry.views import ViewRange
 
 CANDIDATE_SHAPES = 256
 _SIDE = 32
@@ -19,28 +18,14 @@ _AZIMUTH_STEP, _ELEVATION_STEP = 10, 10
 _VOTERS = 3
 
 
-@dataclasses.dataclass(frozen=True)
-class ViewRange:
-    """The lowest and highest candidate angles, in degrees."""
-
-    azimuths: tuple[float, float] = (-90, 90)
-    elevations: tuple[float, float] = (0, 40)
-
-    def __post_init__(self) -> None:
-        if not -360 <= self.azimuths[0] <= self.azimuths[1] <= min(360, self.azimuths[0] + 360):
-            raise UserError("--azimuths must be LOW,HIGH in degrees, at most 360 apart.")
-        if not -90 <= self.elevations[0] <= self.elevations[1] <= 90:
-            raise UserError("--elevations must be LOW,HIGH in degrees, from -90 to 90.")
-
-    def grid(self) -> np.ndarray:
-        steps = ((*self.azimuths, _AZIMUTH_STEP), (*self.elevations, _ELEVATION_STEP))
-        axes = [np.linspace(low, high, math.ceil((high - low) / by) + 1) for low, high, by in steps]
-        return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, 2).astype(np.float32)
+def candidate_views(view_range: ViewRange) -> np.ndarray:
+    return view_range.grid(_AZIMUTH_STEP, _ELEVATION_STEP)
 
 
 def candidate_silhouettes(volumes: Sequence[np.ndarray], views: np.ndarray) -> np.ndarray:
     """Framed silhouettes [shapes, views, pixels] of occupancy grids [X, Y, Z]."""
     # TensorFlow takes seconds to load, and nothing else in `prepare` needs it.
+    import_tensorflow()
     import tensorflow as tf
 
     from von_tf import render

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from von_tf.data import discovery, splits, store
 from von_tf.data.conversion import Converter, Item, Job
-from von_tf.data.estimation import ViewRange
 from von_tf.data.outcome import Outcome, Tally
 from von_tf.data.photos import load_photo
 from von_tf.data.shapes import ShapeReader
 from von_tf.data.views import ViewEstimator, stated_views
 from von_tf.errors import UserError
+from von_tf.geometry.views import ViewRange
 from von_tf.io.images import FOREIGN_SUFFIXES
 from von_tf.io.views import View
 

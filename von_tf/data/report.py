@@ -16,6 +16,7 @@ from von_tf.io.atomic import atomic_path
 
 _MOST_SHAPES, _MOST_PHOTOS = 100, 1000
 _TILE = 96
+_BIN_DEGREES = 10
 _BACKDROP = np.array([1.0, 0.55, 0.85], np.float32)
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; margin: 2em; color: #222; background: #fff }
@@ -24,23 +25,29 @@ figure { margin: 0; width: min-content; font-size: 11px; overflow-wrap: anywhere
 figure div { display: flex; text-align: center }
 img { display: block; width: 96px; height: 96px; image-rendering: pixelated }
 td { padding: 0 1em 0 0; vertical-align: top }
-meter { width: 20em }
+.bar { height: 1em; background: #47a }
 """
 
 
 def write_report(folder: Path, outcome: Outcome | None = None) -> Path:
-    splits = [open_dataset(folder, split) for split in ("train", "test")]
-    parts = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Data set</title>'
-        f"<style>{_STYLE}</style><h1>{html.escape(folder.resolve().name)}</h1>",
-        *(_accounts(outcome) if outcome else ()),
-    ]
-    for data, title in zip(splits, ("Training", "Held-out"), strict=True):
-        parts += [*_shapes(data, title), *_views(data, title), *_photos(data, title)]
     target = folder / "report.html"
-    with atomic_path(target) as temporary:
-        temporary.write_text("\n".join(parts), "utf-8", "backslashreplace")
+    with (
+        atomic_path(target) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace") as page,
+    ):
+        page.writelines(f"{part}\n" for part in _page(folder, outcome))
     return target
+
+
+def _page(folder: Path, outcome: Outcome | None) -> Iterator[str]:
+    yield '<!doctype html><html lang="en"><meta charset="utf-8"><title>Data set</title>'
+    yield f"<style>{_STYLE}</style><h1>{html.escape(folder.resolve().name)}</h1>"
+    if outcome:
+        yield from _accounts(outcome)
+    for split, title in (("train", "Training"), ("test", "Held-out")):
+        data = open_dataset(folder, split)
+        for section in (_shapes, _views, _photos):
+            yield from section(data, title)
 
 
 def _accounts(outcome: Outcome) -> Iterator[str]:
@@ -126,12 +133,12 @@ def _views(data: Dataset, title: str) -> Iterator[str]:
     if not len(data.views):
         return
     yield f'<h2>{title} views</h2><div class="sheet">'
-    for name, angles, step in zip(("Azimuth", "Elevation"), data.views.T, (10, 5), strict=True):
-        bins = np.floor(angles / step + 0.5).astype(int)
+    for name, angles in zip(("Azimuth", "Elevation"), data.views.T, strict=True):
+        bins = np.floor(angles / _BIN_DEGREES + 0.5).astype(int)
         counts = np.bincount(bins - bins.min())
         yield f"<table><caption>{name}</caption>"
         for number, count in enumerate(counts, bins.min()):
-            meter = f'<meter value="{count}" max="{counts.max()}"></meter>'
-            yield f"<tr><td>{number * step}°<td>{meter}<td>{count}"
+            bar = f'<div class="bar" style="width: {20 * count / counts.max():.1f}em"></div>'
+            yield f"<tr><td>{number * _BIN_DEGREES}°<td>{count}<td>{bar}"
         yield "</table>"
     yield "</div>"

@@ -27,7 +27,7 @@ class Likeness:
         return _pool(values, self.spatial_axes, self.blocks) / 255
 
 
-PHOTOS = Likeness(spatial_axes=2, blocks=16, tolerance=0.03)
+PHOTOS = Likeness(spatial_axes=2, blocks=16, tolerance=0.045)
 SHAPES = Likeness(spatial_axes=3, blocks=16, tolerance=0.015)
 
 

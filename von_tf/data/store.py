@@ -91,9 +91,6 @@ class RowFile:
         flat = np.fromfile(self.path, np.uint8, self._row_bytes, offset=row * self._row_bytes)
         return flat.reshape(self.shape)
 
-    def mapped(self) -> np.ndarray:
-        return np.asarray(np.memmap(self.path, np.uint8, "r", shape=(len(self), *self.shape)))
-
     def append(self, values: np.ndarray) -> int:
         row = len(self)
         with self.path.open("ab") as file:

@@ -11,6 +11,7 @@ from von_tf.data.conversion import Item
 from von_tf.data.discovery import match_key
 from von_tf.errors import UserError
 from von_tf.geometry.representation import Representation, field_to_occupancy
+from von_tf.geometry.views import ViewRange
 from von_tf.geometry.voxels import fit_grid
 from von_tf.io.atomic import atomic_path
 from von_tf.io.views import View, read_views
@@ -71,10 +72,11 @@ class ViewEstimator:
         shapes: list[Item],
         rows: store.RowFile,
         representation: Representation,
-        view_range: estimation.ViewRange,
+        view_range: ViewRange,
     ) -> None:
         self._candidates = sorted(shapes, key=lambda s: s.digest)[: estimation.CANDIDATE_SHAPES]
-        self._rows, self._representation, self._views = rows, representation, view_range.grid()
+        self._rows, self._representation = rows, representation
+        self._views = estimation.candidate_views(view_range)
         tag = store.digest([[shape.digest for shape in self._candidates], self._views.tolist()])
         self.cache = rows.path.with_name(f"views-{tag}.json")
 

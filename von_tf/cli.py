@@ -1,8 +1,10 @@
 """What every command shares: flag parsing, a short `--help`, and errors without tracebacks."""
 
+import importlib
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from absl import flags
@@ -28,3 +30,32 @@ def run(main: Callable[..., None], usage: str | None, takes_words: bool = False)
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(0)
+
+
+def path(flag: str) -> Path | None:
+    value = flags.FLAGS[flag].value
+    return Path(value).expanduser() if value else None
+
+
+def required_path(flag: str) -> Path:
+    if (given := path(flag)) is None:
+        raise UserError(f"--{flag} is missing. {flags.FLAGS[flag].help}")
+    return given
+
+
+def number_pair(flag: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, flags.FLAGS[flag].value)
+    except ValueError:
+        raise UserError(f"--{flag} takes two numbers, such as -45,45.") from None
+    return low, high
+
+
+def import_tensorflow() -> None:
+    """Imports it without the banner that its C++ prints before any log level is read."""
+    with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as terminal:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            importlib.import_module("tensorflow")
+        finally:
+            os.dup2(terminal.fileno(), 2)

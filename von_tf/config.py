@@ -6,64 +6,127 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from von_tf.errors import UserError
+from von_tf.geometry.camera import Projection
 from von_tf.geometry.representation import Representation
+from von_tf.geometry.views import NAMED_RANGES, ViewRange
 
 Recipe = Literal["fast", "paper"]
+MethodName = Literal["von", "platonic", "dcgan", "lsgan", "wgan_gp", "gan3d"]
 Settings = TypeVar("Settings", bound=Any)
 VOXEL_SIZES = (16, 32, 64, 128, 256)
 IMAGE_SIZES = (32, 64, 128, 256)
 
 
-def setting(default: Any, meaning: str, least: float | None = None) -> Any:
+def setting(default: Any, meaning: str, least: float = 0) -> Any:
     return dataclasses.field(default=default, metadata={"help": meaning, "least": least})
 
 
-def _check_sizes(voxel_size: int, image_size: int) -> None:
-    for flag, size, allowed in [
-        ("voxel_size", voxel_size, VOXEL_SIZES),
-        ("image_size", image_size, IMAGE_SIZES),
-    ]:
-        if size not in allowed:
-            raise UserError(f"the networks need a --{flag} among {allowed}, not {size}.")
+def override(defaults: Settings, settings: Mapping[str, Any]) -> Settings:
+    """The dataclass `defaults`, with those of the `settings` that are its fields."""
+    names = {field.name for field in dataclasses.fields(defaults)}
+    return dataclasses.replace(defaults, **{name: settings[name] for name in names & set(settings)})
 
 
 @dataclasses.dataclass(frozen=True)
-class VonConfig:
-    """All that fixes a VON's weights. It is stored with them."""
+class ModelConfig:
+    """All that fixes a model's weights. It is stored with them."""
 
-    voxel_size: int = 32
-    image_size: int = 64
-    representation: Representation = "voxels"
-    symmetric: bool = False
-    recipe: Recipe = "fast"
+    voxel_size: int = setting(32, "Of the built-in data. With --data, it must match.")
+    image_size: int = setting(64, "Of the built-in data. With --data, it must match.")
+    representation: Representation = setting("voxels", "Likewise.")
+    recipe: Recipe = setting("fast", "Our networks and losses, or the paper's.")
+    symmetric: bool = setting(False, "Make shapes mirror-symmetric in X.")
     shape_code: int = setting(32, "Length of z_shape.", least=1)
-    texture_code: int = setting(8, "Length of z_texture.", least=1)
     shape_width: int = setting(16, "Channels in the narrowest layer of the 3D networks.", least=2)
-    texture_width: int = setting(32, "Channels in the narrowest layer of the 2D networks.", least=4)
+    image_width: int = setting(32, "Channels in the narrowest layer of the 2D networks.", least=4)
     num_samples: int = setting(64, "Samples along each ray.", least=2)
 
     def __post_init__(self) -> None:
-        _check_sizes(self.voxel_size, self.image_size)
+        for flag, allowed in [("voxel_size", VOXEL_SIZES), ("image_size", IMAGE_SIZES)]:
+            if getattr(self, flag) not in allowed:
+                raise UserError(
+                    f"the networks need a --{flag} among {allowed}, not {getattr(self, flag)}."
+                )
 
 
 @dataclasses.dataclass(frozen=True)
-class VonLosses:
-    """Loss weights and learning rates. The defaults are the paper's; FAST_LOSSES has ours."""
-
-    shape_rate: float = setting(2e-4, "Learning rate of the 3D networks.", least=0)
-    texture_rate: float = setting(1e-4, "Learning rate of the 2D networks.", least=0)
-    gradient_penalty: float = setting(10.0, "Weight of the critic's gradient penalty.", least=0)
-    image_cycle: float = setting(10.0, "Weight of photo -> sketch -> photo.", least=0)
-    sketch_cycle: float = setting(25.0, "Weight of sketch -> image -> sketch.", least=0)
-    code_cycle: float = setting(1.0, "Weight of z_texture -> image -> z_texture.", least=0)
-    kl: float = setting(0.05, "Weight that keeps texture codes Gaussian.", least=0)
-    mask: float = setting(2.5, "Weight that ties estimated depth to the photo's mask.", least=0)
-    joint_shape: float = setting(0.05, "Weight of the shape loss in the joint stage.", least=0)
+class VonConfig(ModelConfig):
+    texture_code: int = setting(8, "VON: length of z_texture.", least=1)
 
 
-FAST_LOSSES = VonLosses(
-    shape_rate=1e-3, texture_rate=5e-4, sketch_cycle=5.0, kl=0.02, mask=0.1, joint_shape=1.0
-)
+@dataclasses.dataclass(frozen=True)
+class PlatonicConfig(ModelConfig):
+    layer: Literal["visual_hull", "absorption", "emission_absorption"] = setting(
+        "emission_absorption", "PlatonicGAN: learn from masks, from x-rays, or from colour."
+    )
+    task: Literal["reconstruction", "generation"] = setting(
+        "reconstruction", "PlatonicGAN: what to learn. The fast recipe always learns both."
+    )
+    projection: Projection = setting("perspective", "PlatonicGAN: the camera.")
+    views: Literal["front", "ring", "sphere"] = setting(
+        "front", "PlatonicGAN: from where the photos were taken."
+    )
+    azimuths: tuple[float, ...] = setting((), "PlatonicGAN: LOW,HIGH in place of those of --views.")
+    elevations: tuple[float, ...] = setting((), "PlatonicGAN: likewise.")
+    xray: bool = False
+
+    @property
+    def view_range(self) -> ViewRange:
+        given = {name: getattr(self, name) for name in ("azimuths", "elevations")}
+        return override(NAMED_RANGES[self.views], {k: v for k, v in given.items() if v})
+
+    @property
+    def reconstructs(self) -> bool:
+        return self.task == "reconstruction" or self.recipe == "fast"
+
+
+@dataclasses.dataclass(frozen=True)
+class Rates:
+    shape_rate: float = setting(2e-4, "Learning rate of the 3D networks.")
+    image_rate: float = setting(1e-4, "Learning rate of the 2D networks.")
+    gradient_penalty: float = setting(10.0, "Weight of a critic's gradient penalty.")
+
+
+@dataclasses.dataclass(frozen=True)
+class VonLosses(Rates):
+    """The defaults are the paper's."""
+
+    image_cycle: float = setting(10.0, "VON: weight of photo -> sketch -> photo.")
+    sketch_cycle: float = setting(25.0, "VON: weight of sketch -> image -> sketch.")
+    code_cycle: float = setting(1.0, "VON: weight of z_texture -> image -> z_texture.")
+    kl: float = setting(0.05, "VON: weight that keeps texture codes Gaussian.")
+    mask: float = setting(2.5, "VON: weight that ties estimated depth to the photo's mask.")
+    joint_shape: float = setting(0.05, "VON: weight of the shape loss in the joint stage.")
+
+
+@dataclasses.dataclass(frozen=True)
+class PlatonicLosses(Rates):
+    """The defaults are the paper's."""
+
+    supervision: Literal["2d", "3d", "mixed"] = setting(
+        "2d", "PlatonicGAN: judge its volumes by photos, by real shapes, or by both."
+    )
+    reconstruction: float = setting(100.0, "PlatonicGAN: weight of the front view's error.")
+    adversarial_2d: float = setting(1.0, "PlatonicGAN: weight of the random view's realism.")
+    adversarial_3d: float = setting(1.0, "PlatonicGAN: weight of the volume's realism.")
+
+
+@dataclasses.dataclass(frozen=True)
+class LoopConfig:
+    seed: int = setting(0, "Seed of the weights, the noise and the data order.")
+    batch_size: int = setting(8, "Samples in a step, over all replicas.", least=1)
+    accumulate: int = setting(1, "Parts to work through a batch in, to save memory.", least=1)
+    save_minutes: float = setting(2.0, "Time between checkpoints and sample grids.")
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "Of the convolutions. auto: bfloat16 where the hardware has it."
+    )
+
+    def __post_init__(self) -> None:
+        if self.seed >= 2**32:
+            raise UserError(f"--seed must be below {2**32}.")
+
+
+SETTING_GROUPS = (LoopConfig, VonConfig, VonLosses, PlatonicConfig, PlatonicLosses)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,30 +138,14 @@ class Budget:
 
 
 @dataclasses.dataclass(frozen=True)
-class LoopConfig:
-    seed: int = setting(0, "Seed of the weights, the noise and the data order.", least=0)
-    batch_size: int = setting(8, "Samples in a step, over all replicas.", least=1)
-    accumulate: int = setting(1, "Parts to work through a batch in, to save memory.", least=1)
-    save_minutes: float = setting(2.0, "Time between checkpoints and sample grids.", least=0)
-
-
-@dataclasses.dataclass(frozen=True)
 class TrainRequest:
     """The `train` command line. `settings` holds only what the user set, by field name."""
 
     run_dir: Path
     budget: Budget
+    method: MethodName = "von"
     data: Path | None = None
-    recipe: Recipe = "fast"
     stages: tuple[str, ...] = ()
     init_from: Path | None = None
     replicas: int | None = None
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    symmetry: Literal["auto", "on", "off"] = "auto"
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-
-
-def override(defaults: Settings, settings: Mapping[str, Any]) -> Settings:
-    """The dataclass `defaults`, with those of the `settings` that are its fields."""
-    names = {field.name for field in dataclasses.fields(defaults)}
-    return dataclasses.replace(defaults, **{name: settings[name] for name in names & set(settings)})

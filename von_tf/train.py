@@ -2,51 +2,65 @@
 
   python -m von_tf.train --flagfile=configs/von_small.flags [--data=DATA] --run_dir=RUN
 
-A setting that shows no default takes it from the recipe or from the data: see docs/training.md.
+A flag that shows no default takes it from the recipe or the data: see docs/training.md.
 """
 
 import dataclasses
 import math
 import sys
+import typing
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
 from von_tf import cli, config
 from von_tf.errors import UserError
 
+FLAGS = flags.FLAGS
 _DEFAULT_MINUTES = 20.0
 
 flags.DEFINE_string("run_dir", None, "Folder for the model, checkpoints, samples and logs.")
 flags.DEFINE_string("data", None, "Folder made by von_tf.prepare. Default: the built-in chairs.")
+flags.DEFINE_enum("method", "von", typing.get_args(config.MethodName), "What to train.")
 flags.DEFINE_integer("steps", None, "Length of the whole run, in steps.", lower_bound=1)
 flags.DEFINE_float("minutes", None, "Length of the whole run, in minutes.", lower_bound=1e-3)
-flags.DEFINE_enum("recipe", "fast", ["fast", "paper"], "Our losses and settings, or the paper's.")
-flags.DEFINE_list("stages", [], "Which of shape,texture,joint to train. Default: all.")
+flags.DEFINE_list("stages", [], "Which stages to train, such as texture,joint. Default: all.")
 flags.DEFINE_string("init_from", None, "An earlier run whose weights this one starts from.")
 flags.DEFINE_integer("replicas", None, "Devices to train on. Default: all GPUs.", lower_bound=1)
-flags.DEFINE_enum("precision", "auto", ["auto", "float32", "bfloat16"], "Of the convolutions.")
-flags.DEFINE_enum("symmetry", "auto", ["auto", "on", "off"], "Make shapes mirror-symmetric in X.")
 
-_SETTINGS = [
-    flags.DEFINE_integer("voxel_size", None, "Of the built-in data; --data must match it."),
-    flags.DEFINE_integer("image_size", None, "Of the built-in data; --data must match it."),
-    flags.DEFINE_enum("representation", None, ["voxels", "df"], "Likewise."),
-    *(
-        {int: flags.DEFINE_integer, float: flags.DEFINE_float}[type(field.default)](
-            field.name, None, field.metadata["help"], field.metadata["least"], module_name=sys.argv[0]
-        )
-        for group in (config.LoopConfig, config.VonConfig, config.VonLosses)
-        for field in dataclasses.fields(group)
-        if field.metadata
-    ),
-]
+
+def _define(field: dataclasses.Field) -> flags.FlagHolder:
+    described = (field.name, None, field.metadata["help"])
+    if field.type is bool:
+        return flags.DEFINE_bool(*described)
+    if field.type is int:
+        return flags.DEFINE_integer(*described, lower_bound=field.metadata["least"])
+    if field.type is float:
+        return flags.DEFINE_float(*described, lower_bound=field.metadata["least"])
+    if typing.get_origin(field.type) is tuple:
+        return flags.DEFINE_list(*described)
+    return flags.DEFINE_enum(field.name, None, typing.get_args(field.type), field.metadata["help"])
+
+
+_FIELDS = {
+    f.name: f for group in config.SETTING_GROUPS for f in dataclasses.fields(group) if f.metadata
+}
+_SETTINGS = [_define(field) for field in _FIELDS.values()]
+
+
+def _checked(flag: flags.FlagHolder | flags.Flag) -> Any:
+    if isinstance(flag.value, list):
+        return cli.number_pair(flag.name)
+    if isinstance(flag.value, float) and not math.isfinite(flag.value):
+        raise UserError(f"--{flag.name} must be a finite number, not {flag.value}.")
+    return flag.value
 
 
 def _with_presets(argument: str) -> str:
     """Lets --flagfile name a preset of the package, where no such file is at hand."""
     prefix, _, value = argument.partition("=")
-    if prefix != "--flagfile" or Path(value).exists():
+    if prefix != "--flagfile" or Path(value).is_file():
         return argument
     package = Path(__file__).parent
     for folder in (package / "presets", package.parent / "configs"):
@@ -58,36 +72,32 @@ def _with_presets(argument: str) -> str:
 
 def _budget() -> config.Budget:
     """A length on the command line replaces the flagfile's, even one in the other unit."""
-    given = [name for name in ("steps", "minutes") if flags.FLAGS[name].value is not None]
+    given = [name for name in ("steps", "minutes") if _checked(FLAGS[name]) is not None]
     typed = {argument.lstrip("-").partition("=")[0] for argument in sys.argv[1:]}
     chosen = [name for name in given if name in typed] or given
     if len(chosen) > 1:
         raise UserError("give --steps or --minutes, not both.")
     if chosen == ["steps"]:
-        return config.Budget(flags.FLAGS.steps, "steps")
-    return config.Budget(60 * (flags.FLAGS.minutes or _DEFAULT_MINUTES), "seconds")
+        return config.Budget(FLAGS.steps, "steps")
+    return config.Budget(60 * (FLAGS.minutes or _DEFAULT_MINUTES), "seconds")
+
+
+def read_request() -> config.TrainRequest:
+    return config.TrainRequest(
+        run_dir=cli.required_path("run_dir"),
+        budget=_budget(),
+        method=FLAGS.method,
+        data=cli.path("data"),
+        stages=tuple(FLAGS.stages),
+        init_from=cli.path("init_from"),
+        replicas=FLAGS.replicas,
+        settings={flag.name: _checked(flag) for flag in _SETTINGS if flag.value is not None},
+    )
 
 
 def main() -> None:
-    given = flags.FLAGS
-    if not given.run_dir:
-        raise UserError("--run_dir is missing: name a folder for this run.")
-    settings = {flag.name: flag.value for flag in _SETTINGS if flag.value is not None}
-    for name, value in {**settings, "minutes": given.minutes}.items():
-        if isinstance(value, float) and not math.isfinite(value):
-            raise UserError(f"--{name} must be a finite number, not {value}.")
-    request = config.TrainRequest(
-        run_dir=Path(given.run_dir),
-        budget=_budget(),
-        data=Path(given.data) if given.data else None,
-        recipe=given.recipe,
-        stages=tuple(given.stages),
-        init_from=Path(given.init_from) if given.init_from else None,
-        replicas=given.replicas,
-        precision=given.precision,
-        symmetry=given.symmetry,
-        settings=settings,
-    )
+    request = read_request()
+    cli.import_tensorflow()
     from von_tf.methods.launch import train
 
     if stopped_by := train(request):

@@ -1,17 +1,27 @@
 """Contact sheets of a model's samples."""
 
-import dataclasses
 from collections.abc import Mapping
 
 import numpy as np
 
 from von_tf.io.gallery import grid
-from von_tf.models.von import Von
+from von_tf.models.base import Generator
+from von_tf.models.platonic import Platonic
 from von_tf.render.clay import clay, depth_picture
+from von_tf.render.framing import framed_sketch
 
 
-def sample_sheet(model: Von, codes: Mapping[str, np.ndarray]) -> np.ndarray:
-    """A column per sample: its shape, its depth and its image."""
+def sample_sheet(model: Generator, codes: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A column per sample: its shape, its depth and its image, as far as the model has them.
+
+    For PlatonicGAN, three views a third of a turn apart.
+    """
     out = model(codes)
-    sketch = model.sketch(out["volume"], codes["view"])
-    return grid([clay(sketch), depth_picture(sketch), np.asarray(out["image"])])
+    if isinstance(model, Platonic):
+        views = [codes["view"] + np.array([turn, 0]) for turn in (0, 120, 240)]
+        return grid([np.asarray(model.render(out["volume"], view)["image"]) for view in views])
+    rows = []
+    if "volume" in out:
+        sketch = framed_sketch(out["volume"], codes["view"], model.camera)
+        rows += [clay(sketch), depth_picture(sketch)]
+    return grid([*rows, np.asarray(out["image"])] if "image" in out else rows)

@@ -75,6 +75,7 @@ class Dataset:
     voxel_size: int
     image_size: int
     representation: Representation
+    xray: bool
     fingerprint: str
 
 
@@ -107,5 +108,6 @@ def open_dataset(path: str | os.PathLike[str], split: str = "train") -> Dataset:
         voxel_size=voxel_size,
         image_size=image_size,
         representation=manifest["representation"],
+        xray=manifest.get("xray", False),
         fingerprint=manifest["fingerprint"],
     )

@@ -111,7 +111,7 @@ def prepare(
                 f"{lacking[0].name}: add them, or give --shapes to estimate them."
             )
         files = {"shapes": shapes.rows, "images": photos.rows}
-        store.publish(out, _ORIGIN, sizes, files, *_describe(outcome, views, sizes), caches)
+        store.publish(out, _ORIGIN, sizes, files, *_describe(outcome, views, sizes), caches, sources.xray)
     return outcome
 
 

@@ -152,6 +152,7 @@ def publish(
     splits: dict[str, Split],
     fingerprint: str,
     also_keep: tuple[Path, ...] = (),
+    xray: bool = False,
 ) -> None:
     """Makes the rows visible to readers, then deletes the files of earlier settings."""
     for file in files.values():
@@ -160,6 +161,7 @@ def publish(
     content = dataclasses.asdict(sizes) | {
         "origin": origin,
         "fingerprint": fingerprint,
+        "xray": xray,
         "files": {kind: file.path.name for kind, file in files.items()},
         "splits": {name: vars(split) for name, split in splits.items()},
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from von_tf.errors import UserError
 from von_tf.io.atomic import atomic_path
 
 _FRAME_MILLISECONDS = 70
@@ -23,18 +24,40 @@ def grid(rows: Sequence[Sequence[np.ndarray] | np.ndarray], gap: int = 2) -> np.
     return sheet
 
 
-def _to_image(picture: np.ndarray) -> Image.Image:
+def to_image(picture: np.ndarray) -> Image.Image:
     return Image.fromarray(np.rint(np.clip(picture, 0, 1) * 255).astype(np.uint8))
+
+
+def with_alpha(image: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """RGBA which, laid over white, gives `image` again."""
+    return np.concatenate([1 - (1 - image) / np.maximum(alpha, 1e-3), alpha], -1)
 
 
 def save_picture(path: Path, picture: np.ndarray) -> None:
     with atomic_path(path) as temporary:
-        _to_image(picture).save(temporary)
+        to_image(picture).save(temporary)
 
 
 def save_animation(path: Path, frames: Sequence[np.ndarray]) -> None:
-    first, *rest = (_to_image(frame) for frame in frames)
+    """A GIF or an MP4, by the path's suffix."""
+    first, *rest = (to_image(frame) for frame in frames)
     with atomic_path(path) as temporary:
+        if path.suffix == ".mp4":
+            _write_video(temporary, [first, *rest])
+            return
         first.save(
             temporary, save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0
         )
+
+
+def _write_video(path: Path, frames: Sequence[Image.Image]) -> None:
+    try:
+        import av
+    except ImportError:
+        raise UserError("MP4 needs PyAV: pip install av") from None
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream("h264", rate=round(1000 / _FRAME_MILLISECONDS))
+        (stream.width, stream.height), stream.pix_fmt = frames[0].size, "yuv420p"
+        for frame in frames:
+            video.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        video.mux(stream.encode())

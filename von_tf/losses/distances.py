@@ -28,4 +28,6 @@ def cross_entropy(logits: tf.Tensor, target: tf.Tensor, filled_weight: float = 1
     """Mean of -(filled_weight * t * log p + (1 - t) * log(1 - p)), with p = sigmoid(logits)."""
     # softplus(x) - x = softplus(-x): one transcendental pass over a large volume instead of two.
     softplus = tf.nn.softplus(logits)
-    return sample_mean(softplus + target * ((filled_weight - 1) * softplus - filled_weight * logits))
+    return sample_mean(
+        softplus + target * ((filled_weight - 1) * softplus - filled_weight * logits)
+    )

@@ -7,10 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from von_tf.apps.sheets import sample_sheet
 from von_tf.models import store
 from von_tf.models.base import VIEW_POOL, Generator
+from von_tf.networks.layers import precision
 from von_tf.networks.weights import named_weights
+from von_tf.training.method import Stage
 from von_tf.training.optimizer import Adam
+
+_PREVIEW_COUNT = 12
 
 
 def built(network: keras.Model, *input_shape: int) -> keras.Model:
@@ -22,37 +27,51 @@ def built(network: keras.Model, *input_shape: int) -> keras.Model:
 class AveragedMethod:
     """Holds `model`, which learns, and `average`, its float32 running mean, which users get."""
 
+    stages: list[Stage]
+
     def __init__(
         self, make_model: Callable[[], Generator], views: np.ndarray, smooth: bool
     ) -> None:
         self.model = make_model()
-        self.model.views.assign(views[np.linspace(0, len(views) - 1, VIEW_POOL).round().astype(int)])
-        policy = keras.config.dtype_policy()
-        keras.config.set_dtype_policy("float32")
-        self.average = make_model()
-        keras.config.set_dtype_policy(policy)
-        self._weights = named_weights(self.model)
+        self.model.views.assign(
+            views[np.linspace(0, len(views) - 1, VIEW_POOL).round().astype(int)]
+        )
+        with precision("float32"):
+            self.average = make_model()
+        self._variables = named_weights(self.model)
         self._averages = named_weights(self.average)
-        for name, variable in self._weights.items():
+        for name, variable in self._variables.items():
             self._averages[name].assign(variable)
         self._smooth = smooth
         self._optimizers: list[Adam] = []
 
     def adam(
-        self, networks: Mapping[str, keras.Layer], rate: float, betas: tuple[float, float]
+        self,
+        networks: Mapping[str, keras.Layer | tf.Variable | None],
+        rate: float,
+        betas: tuple[float, float],
     ) -> Adam:
         """An optimiser for networks that are named by their path in the model, or anew."""
         variables = named_weights(networks)
-        self._weights |= variables
-        self._optimizers.append(Adam(variables, rate, betas, self._averages, self._smooth))
+        self._variables |= variables
+        trained = {name: variable for name, variable in variables.items() if variable.trainable}
+        self._optimizers.append(Adam(trained, rate, betas, self._averages, self._smooth))
         return self._optimizers[-1]
 
     def state(self) -> dict[str, tf.Variable]:
-        state = {f"weights/{name}": variable for name, variable in self._weights.items()}
+        state = {f"weights/{name}": variable for name, variable in self._variables.items()}
         state |= {f"average/{name}": variable for name, variable in self._averages.items()}
         for optimizer in self._optimizers:
             state |= optimizer.state()
         return state
+
+    def settle(self) -> None:
+        for name, average in self._averages.items():
+            if not average.trainable:
+                average.assign(self._variables[name])
+
+    def preview(self) -> np.ndarray:
+        return sample_sheet(self.average, self.average.sample_codes(_PREVIEW_COUNT, seed=0))
 
     def save_model(self, run_dir: Path) -> None:
         store.save(self.average, run_dir)

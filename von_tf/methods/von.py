@@ -3,7 +3,6 @@
 import numpy as np
 import tensorflow as tf
 
-from von_tf.apps.sheets import sample_sheet
 from von_tf.config import VonConfig, VonLosses
 from von_tf.methods.base import AveragedMethod
 from von_tf.methods.von_shape import AutoEncodedShapes, WassersteinShapes
@@ -14,7 +13,6 @@ from von_tf.training.method import Batch, Losses, Stage
 from von_tf.training.noise import Noise
 
 _VIEW_JITTER_DEGREES = 8.0
-_PREVIEW_COUNT = 12
 
 
 class VonMethod(AveragedMethod):
@@ -48,8 +46,8 @@ class VonMethod(AveragedMethod):
             "sketch_discriminator": self._cycles.sketch_discriminator,
         }
         betas = (0.5, 0.999 if paper else 0.99)
-        texture = [self.adam(painters, weights.texture_rate, betas)]
-        patches = [self.adam(judges, weights.texture_rate, betas)]
+        texture = [self.adam(painters, weights.image_rate, betas)]
+        patches = [self.adam(judges, weights.image_rate, betas)]
 
         self.stages = [
             Stage("shape", 0.35, ("fields",), self._shape, shape, critic,
@@ -59,16 +57,13 @@ class VonMethod(AveragedMethod):
                   shape + texture, critic + patches, rate_scale=1.0 if paper else 0.2),
         ]  # fmt: skip
 
-    def preview(self) -> np.ndarray:
-        return sample_sheet(self.average, self.average.sample_codes(_PREVIEW_COUNT, seed=0))
-
     def _real_fields(self, batch: Batch) -> tf.Tensor:
         return fold(batch["fields"]) if self._config.symmetric else batch["fields"]
 
-    def _shape(self, batch: Batch, noise: Noise) -> Losses:
+    def _shape(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         return self._shapes.losses(self._real_fields(batch), noise)
 
-    def _texture(self, batch: Batch, noise: Noise) -> Losses:
+    def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         return self._paint(batch["volumes"], batch, noise)
 
     def _paint(self, volumes: tf.Tensor, batch: Batch, noise: Noise) -> Losses:
@@ -77,13 +72,10 @@ class VonMethod(AveragedMethod):
         photos = noise.where_heads(batch["images"], tf.reverse(batch["images"], [2]))
         return self._cycles.losses(self.model.sketch(volumes, views), photos, noise)
 
-    def _joint(self, batch: Batch, noise: Noise) -> Losses:
+    def _joint(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         fake = self.model.shape_generator(noise.normal(self._config.shape_code))
         texture = self._paint(self.model.occupancy(fake), batch, noise)
-        if isinstance(self._shapes, WassersteinShapes):
-            shape = self._shapes.losses(self._real_fields(batch), noise, fake)
-        else:
-            shape = self._shape(batch, noise)
+        shape = self._shapes.losses(self._real_fields(batch), noise, fake)
         return Losses(
             *(
                 painted | {name: self._joint_shape * term for name, term in shaped.items()}

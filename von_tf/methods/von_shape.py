@@ -3,22 +3,37 @@
 import tensorflow as tf
 
 from von_tf.config import VonConfig, VonLosses
-from von_tf.losses.adversarial import gradient_penalty
-from von_tf.losses.distances import cross_entropy, kl_from_standard_normal, l2, sample_mean
+from von_tf.losses.adversarial import wasserstein
+from von_tf.losses.distances import cross_entropy, kl_from_standard_normal
+from von_tf.losses.flow import flow_matching
 from von_tf.methods.base import built
 from von_tf.models.von import ShapeGenerator
 from von_tf.networks.shape import VolumeEncoder
 from von_tf.training.method import Losses
 from von_tf.training.noise import Noise
 
-import os
-X = lambda n, d: float(os.environ.get(n, d))
 # Missing a leg is worse than thickening it.
-_FILLED_WEIGHT = X("FILL", 3.0)
+_FILLED_WEIGHT = 4.0
 _RECONSTRUCTION = 100.0
-_KL = X("SKL", 0.02)
-# The prior is tiny next to the 3D networks, so each shape's code teaches it many times over.
-_FLOW_DRAWS = 16
+_KL = 0.05
+# The most that a shape is squeezed along X, Y and Z, and that its middle is moved along Y and Z.
+_SQUEEZE, _SLIDE = (0.2, 0.06, 0.2), (0.0, 0.2, 0.2)
+
+
+def stretch(fields: tf.Tensor, noise: Noise, half: bool) -> tf.Tensor:
+    """Gives each shape other proportions. With `half`, the fields are the +X halves.
+
+    A decoder that has seen a leg in only a few places breaks it everywhere in between.
+    """
+    for axis, cells in enumerate(fields.shape[1:4]):
+        cell = (1 if half and axis == 0 else 2) / cells
+        centres = 1 - cell * (tf.range(cells, 0, -1, dtype=tf.float32) - 0.5)
+        source = centres * (1 + _SQUEEZE[axis] * noise.uniform(1))
+        source += _SLIDE[axis] * (noise.uniform(1) - 0.5) * (1 - centres**2)
+        linear = tf.maximum(1 - tf.abs(source[:, :, None] - centres) / cell, 0.0)
+        old = "xyz"[axis]
+        fields = tf.einsum(f"bi{old},bxyzc->b{'xyz'.replace(old, 'i')}c", linear, fields)
+    return fields
 
 
 def _volume_encoder(config: VonConfig, width: int, outputs: int) -> VolumeEncoder:
@@ -31,23 +46,16 @@ class WassersteinShapes:
     """Equation 1, with the gradient penalty."""
 
     def __init__(self, generator: ShapeGenerator, config: VonConfig, weights: VonLosses) -> None:
-        self._generator, self._code_size, self._weights = generator, config.shape_code, weights
+        self._generator, self._code_size = generator, config.shape_code
+        self._penalty_weight = weights.gradient_penalty
         self.critic = _volume_encoder(config, config.shape_width, 1)
 
-    def generate(self, noise: Noise) -> tf.Tensor:
-        return self._generator(noise.normal(self._code_size))
-
     def losses(self, real: tf.Tensor, noise: Noise, fake: tf.Tensor | None = None) -> Losses:
-        fake = self.generate(noise) if fake is None else fake
-        real_score, fake_score = self.critic(real)[:, 0], self.critic(fake)[:, 0]
-        penalty = gradient_penalty(self.critic, real, fake, noise.uniform())
-        return Losses(
-            {"shape_adversarial": -fake_score},
-            {
-                "critic": fake_score - real_score,
-                "gradient_penalty": self._weights.gradient_penalty * penalty,
-            },
-        )
+        """`fake` saves a forward pass where the caller has generated shapes already."""
+        if fake is None:
+            fake = self._generator(noise.normal(self._code_size))
+        fooled, judged = wasserstein(self.critic, real, fake, noise.uniform(), self._penalty_weight)
+        return Losses({"shape_adversarial": fooled}, {"critic": judged})
 
 
 class AutoEncodedShapes:
@@ -58,26 +66,18 @@ class AutoEncodedShapes:
         # Distances are soft targets: a heavier weight would only shift the surface.
         self._filled_weight = _FILLED_WEIGHT if config.representation == "voxels" else 1.0
         self.encoder = _volume_encoder(config, config.shape_width // 2, 2 * config.shape_code)
+        self._half = config.symmetric
 
-    def losses(self, real: tf.Tensor, noise: Noise) -> Losses:
+    def losses(self, real: tf.Tensor, noise: Noise, fake: tf.Tensor | None = None) -> Losses:
+        real = stretch(real, noise, self._half)
         mean, log_variance = tf.split(self.encoder(real), 2, 1)
         log_variance = tf.minimum(log_variance - 4, 2.0)  # Start out nearly deterministic.
         spread = tf.exp(log_variance / 2)
         logits = self._generator.decoder(mean + spread * noise.normal(self._code_size))
+        prior = self._generator.prior
         terms = {
             "reconstruction": _RECONSTRUCTION * cross_entropy(logits, real, self._filled_weight),
             "shape_kl": _KL * kl_from_standard_normal(mean, log_variance),
-            "prior": self._flow_matching(tf.stop_gradient(mean), tf.stop_gradient(spread), noise),
+            "prior": flow_matching(prior, mean, spread, noise.normal, noise.uniform),
         }
         return Losses(terms, {})
-
-    def _flow_matching(self, mean: tf.Tensor, spread: tf.Tensor, noise: Noise) -> tf.Tensor:
-        """On the straight line from noise to a shape's code, the velocity should follow it."""
-        size = self._code_size
-        start = noise.normal(_FLOW_DRAWS, size)
-        end = mean[:, None] + X("PN", 1.0) * spread[:, None] * noise.normal(_FLOW_DRAWS, size)
-        time = noise.uniform(_FLOW_DRAWS, 1)
-        between = tf.reshape(start + time * (end - start), [-1, size])
-        assert self._generator.prior is not None
-        velocity = self._generator.prior.velocity(between, tf.reshape(time, [-1, 1]))
-        return l2(tf.reshape(velocity, start.shape), end - start)

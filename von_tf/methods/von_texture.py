@@ -13,6 +13,7 @@ from von_tf.training.method import Losses
 from von_tf.training.noise import Noise
 
 import os
+
 X = lambda n, d: float(os.environ.get(n, d))
 # The paper's weights are for pictures in [-1, 1]; ours are in [0, 1].
 _RANGE = 2.0
@@ -25,7 +26,7 @@ class TextureCycles:
     def __init__(self, model: Von, weights: VonLosses) -> None:
         config, self._model, self._weights = model.config, model, weights
         self._paper = config.recipe == "paper"
-        size, width = config.image_size, config.texture_width
+        size, width = config.image_size, config.image_width
         # Depth is smooth, and nobody looks at its estimate: the fast recipe spends less on it.
         depth_width = width if self._paper else width // 2
         self.depth_estimator = built(translator(config, 1, 0, depth_width), size, size, 3)
@@ -43,10 +44,12 @@ class TextureCycles:
         image = model.paint(sketch.relief, sketch.silhouette, z_texture)
         # The sketch is this cycle's target: a shape must not move to become easier to recover.
         relief, silhouette = tf.stop_gradient(sketch.relief), tf.stop_gradient(sketch.silhouette)
-        recovered_relief = self.depth_estimator(image) * silhouette
+        seen = image if self._paper else tf.stop_gradient(image)
+        hide = (lambda x, m: tf.tile(1 - m, [1, 1, 1, 3])) if X("EM", 0) else (lambda x, m: x)
+        recovered_relief = self.depth_estimator(hide(seen, silhouette)) * silhouette
 
         # Photo -> sketch and code -> photo.
-        raw_depth = self.depth_estimator(photo)
+        raw_depth = self.depth_estimator(hide(photo, mask))
         photo_relief = raw_depth * mask
         mean, log_variance = tf.split(model.texture_encoder(photo), 2, 1)
         log_variance = tf.minimum(log_variance, 10.0)
@@ -74,6 +77,8 @@ class TextureCycles:
             "sketch_real": least_squares(true_sketch_scores, 1.0),
             "sketch_fake": least_squares(photo_sketch_scores, 0.0),
         }
+        if not X("IA", 1):
+            del generator["image_adversarial"], discriminator["image_fake"], generator["code_cycle"]
         if not self._paper:
             # A repainted photo has the photo's own outline, so it can only be told by its texture.
             scores, features = self.image_discriminator(repainted)
@@ -82,5 +87,5 @@ class TextureCycles:
             generator["repaint_adversarial"] = X("RA", 1.0) * least_squares(scores, 1.0)
             generator["feature_matching"] = _FEATURE_MATCHING * mismatch
             discriminator["repaint_fake"] = least_squares(scores, 0.0) / 2
-            discriminator["image_fake"] *= X("IF", 0.5)
+            discriminator["repaint_fake"] *= 2
         return Losses(generator, discriminator)

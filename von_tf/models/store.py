@@ -4,15 +4,23 @@ import dataclasses
 import os
 from pathlib import Path
 
-from von_tf.config import VonConfig
+from von_tf.config import ModelConfig, PlatonicConfig, VonConfig
 from von_tf.errors import UserError
 from von_tf.io.archive import read_archive, write_archive
 from von_tf.models.base import Generator
+from von_tf.models.baselines import ImageGan, ShapeGan
+from von_tf.models.platonic import Platonic
 from von_tf.models.von import Von
+from von_tf.networks.layers import precision
 from von_tf.networks.weights import assign_all, named_weights
 
 MODEL_FILE = "model.npz"
-_KINDS = {Von.kind: (Von, VonConfig)}
+_KINDS = {
+    Von.kind: (Von, VonConfig),
+    Platonic.kind: (Platonic, PlatonicConfig),
+    ImageGan.kind: (ImageGan, ModelConfig),
+    ShapeGan.kind: (ShapeGan, ModelConfig),
+}
 
 
 def save(model: Generator, run_dir: Path) -> None:
@@ -30,6 +38,9 @@ def load(run: str | os.PathLike[str]) -> Generator:
     if header.get("kind") not in _KINDS:
         raise UserError(f"{path} is not a model: give the run folder, or its {MODEL_FILE}.")
     model_class, config_class = _KINDS[header["kind"]]
-    model = model_class(config_class(**header["config"]))
+    # JSON has no tuples.
+    config = {k: tuple(v) if isinstance(v, list) else v for k, v in header["config"].items()}
+    with precision("float32"):
+        model = model_class(config_class(**config))
     assign_all(named_weights(model), arrays, path)
     return model

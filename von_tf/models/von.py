@@ -1,19 +1,17 @@
 """The Visual Object Network: shape code to volume, view to sketch, texture code to image."""
 
-from collections.abc import Mapping
-
 import keras
-import numpy as np
 import tensorflow as tf
 
 from von_tf.config import VonConfig
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.representation import field_to_occupancy
-from von_tf.models.base import Generator, check_shapes
+from von_tf.models.base import Generator, traced
 from von_tf.networks.shape import FlowPrior, VolumeDecoder, unfold
 from von_tf.networks.texture import ImageEncoder, Translator
 from von_tf.networks.texture_paper import PaperImageEncoder, PaperTranslator
 from von_tf.render.framing import Sketch, framed_sketch
+from von_tf.render.shading import daylight
 
 # A decoder trained by cross-entropy hedges, and a hedge renders as fog. This steepens its output.
 _SHARPNESS = 4.0
@@ -27,7 +25,7 @@ class ShapeGenerator(keras.Model):
         fast = config.recipe == "fast"
         self.prior = FlowPrior(config.shape_code) if fast else None
         self.decoder = VolumeDecoder(
-            config.voxel_size, config.shape_width, 1, config.symmetric, -3.0 if fast else 0.0
+            config.voxel_size, config.shape_width, config.symmetric, [-3.0 if fast else 0.0]
         )
         self.sharpness = _SHARPNESS if fast and config.representation == "voxels" else 1.0
 
@@ -49,26 +47,37 @@ class Von(Generator):
     """
 
     kind = "von"
+    config: VonConfig
 
     def __init__(self, config: VonConfig) -> None:
-        super().__init__({"z_shape": config.shape_code, "z_texture": config.texture_code})
-        self.config = config
+        super().__init__(
+            config,
+            z_texture=(config.texture_code,),
+            volume=(config.voxel_size,) * 3 + (1,),
+            image=(config.image_size, config.image_size, 3),
+        )
         self.camera = Camera(image_size=config.image_size, num_samples=config.num_samples)
         self.shape_generator = ShapeGenerator(config)
-        self.texture_generator = translator(config, 3, config.texture_code, config.texture_width)
+        self.texture_generator = translator(config, 3, config.texture_code, config.image_width)
         outputs = 2 * config.texture_code
         self.texture_encoder = (
-            PaperImageEncoder(config.texture_width, outputs)
+            PaperImageEncoder(config.image_width, outputs)
             if config.recipe == "paper"
-            else ImageEncoder(config.image_size, config.texture_width // 2, outputs)
+            else ImageEncoder(config.image_size, config.image_width // 2, outputs)
         )
-        self.create_weights(lambda codes: self.encode_texture(self.call(codes)["image"]))
+        self.create_weights(lambda codes: self.encode_texture(self(codes)["image"]))
 
-    def call(self, codes: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        volume = self.shape(codes["z_shape"])
-        return {"volume": volume, **self.render(volume, codes["view"], codes["z_texture"])}
+    @traced
+    def call(
+        self, z_shape: tf.Tensor, view: tf.Tensor, z_texture: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        volume = self.shape(z_shape)
+        pictures = self.render(volume, view, z_texture)
+        del pictures["window"]
+        return {"volume": volume, **pictures}
 
-    def shape(self, z_shape: tf.Tensor | np.ndarray) -> tf.Tensor:
+    @traced
+    def shape(self, z_shape: tf.Tensor) -> tf.Tensor:
         """Occupancy [B, X, Y, Z, 1]."""
         return self.occupancy(self.shape_generator(z_shape))
 
@@ -77,25 +86,38 @@ class Von(Generator):
         volume = field_to_occupancy(generated, self.config.representation, tf.clip_by_value)
         return unfold(volume) if self.config.symmetric else volume
 
+    @traced
     def render(
         self, volume: tf.Tensor, view: tf.Tensor, z_texture: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Silhouette, depth and image of any occupancy volume, framed as the photos were."""
+        """Silhouette, depth and image, framed as the photos were, and the window that they fill."""
         sketch = self.sketch(volume, view)
         image = self.paint(sketch.relief, sketch.silhouette, z_texture)
-        return {"silhouette": sketch.silhouette, "depth": sketch.depth, "image": image}
+        return {
+            "silhouette": sketch.silhouette,
+            "depth": sketch.depth,
+            "image": tf.clip_by_value(image, 0.0, 1.0),
+            "window": sketch.window,
+        }
 
+    @traced
     def sketch(self, volume: tf.Tensor, view: tf.Tensor) -> Sketch:
         return framed_sketch(volume, view, self.camera)
 
     def paint(self, relief: tf.Tensor, mask: tf.Tensor, z_texture: tf.Tensor) -> tf.Tensor:
         """The texture network's colours inside the mask, and white outside it."""
-        seen = relief if self.config.recipe == "paper" else tf.concat([relief, mask], -1)
-        colour = self.texture_generator(seen, tf.convert_to_tensor(z_texture, tf.float32))
+        code = tf.convert_to_tensor(z_texture, tf.float32)
+        if self.config.recipe == "paper":
+            colour = self.texture_generator(relief, code)
+        else:
+            light = daylight(relief, mask)
+            colour = self.texture_generator(tf.concat([relief, mask, light * mask], -1), code)
+            import os
+
+            colour += float(os.environ.get("SH", 1)) * (light - 0.7) * (0.15 + 0.6 * colour)
         return 1 + mask * (colour - 1)
 
-    def encode_texture(self, image: tf.Tensor | np.ndarray) -> tf.Tensor:
+    @traced
+    def encode_texture(self, image: tf.Tensor) -> tf.Tensor:
         """The z_texture of framed RGB pictures on white."""
-        size = self.config.image_size
-        check_shapes({"image": image}, {"image": (size, size, 3)})
         return self.texture_encoder(image)[:, : self.config.texture_code]

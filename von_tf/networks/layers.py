@@ -1,5 +1,7 @@
 """Building blocks that the networks share."""
 
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -7,6 +9,17 @@ import tensorflow as tf
 from keras import layers
 
 LEAK = 0.2
+
+
+@contextlib.contextmanager
+def precision(policy: str) -> Iterator[None]:
+    """Layers made inside compute under this Keras dtype policy."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def leaky(x: tf.Tensor) -> tf.Tensor:
@@ -64,12 +77,14 @@ class ThinInputConv3D(layers.Layer):
 class ThinOutputConv3DTranspose(layers.Layer):
     """A transposed 4³ convolution of stride 2 onto few channels: ThinInputConv3D in reverse."""
 
-    def __init__(self, channels: int, gain: float, start_bias: float) -> None:
+    def __init__(self, start_bias: Sequence[float], gain: float) -> None:
         super().__init__()
-        self.channels = channels
+        self.channels = channels = len(start_bias)
         self.conv = layers.Conv3D(8 * channels, 2, use_bias=False, kernel_initializer=he(gain))
         self.bias = self.add_weight(
-            shape=[channels], initializer=keras.initializers.Constant(start_bias), autocast=False
+            shape=[channels],
+            initializer=keras.initializers.Constant(list(start_bias)),
+            autocast=False,
         )
 
     def call(self, features: tf.Tensor) -> tf.Tensor:

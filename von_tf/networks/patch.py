@@ -13,7 +13,9 @@ class PatchScorer(layers.Layer):
         # The paper's third layer keeps its size, and then costs more than all the rest.
         strides = (2, 2, 1 if paper else 2)
         self.convs = [conv2d(width << level, 4, stride) for level, stride in enumerate(strides)]
-        self.norms = [instance_norm() if paper and level else layers.Identity() for level in range(3)]
+        self.norms = [
+            instance_norm() if paper and level else layers.Identity() for level in range(3)
+        ]
         self.score = conv2d(1, 4 if paper else 3, gain=0.5)
 
     def call(self, x: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:

@@ -1,6 +1,7 @@
 """3D-GAN's volumetric networks, and the learned prior that the fast recipe puts before them."""
 
 import math
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
@@ -16,9 +17,9 @@ from von_tf.networks.layers import (
 )
 
 
-def _widths(voxel_size: int, width: int) -> list[int]:
-    """Channels at 4³, 8³, ... up to half the voxel size."""
-    return [max(width, 8 * width >> level) for level in range(int(math.log2(voxel_size)) - 2)]
+def pyramid(size: int, width: int) -> list[int]:
+    """Channels at side 4, 8, ... up to half of `size`."""
+    return [max(width, 8 * width >> level) for level in range(int(math.log2(size)) - 2)]
 
 
 def fold(volumes: tf.Tensor) -> tf.Tensor:
@@ -35,10 +36,10 @@ class VolumeDecoder(keras.Model):
     """Code [B, n] to logits [B, X, Y, Z, C]. With `half`, only the +X half of the grid."""
 
     def __init__(
-        self, voxel_size: int, width: int, channels: int, half: bool, start_logit: float
+        self, voxel_size: int, width: int, half: bool, start_logits: Sequence[float]
     ) -> None:
         super().__init__()
-        first, *rest = _widths(voxel_size, width)
+        first, *rest = pyramid(voxel_size, width)
         self.seed_shape = [2 if half else 4, 4, 4, first]
         self.project = dense(math.prod(self.seed_shape))
         # An output of such a layer sums 8 taps of each input channel, not the 64 that Keras counts.
@@ -48,7 +49,7 @@ class VolumeDecoder(keras.Model):
             )
             for filters, std in zip(rest, [(4 * n) ** -0.5 for n in [first, *rest]], strict=False)
         ]
-        self.to_logits = ThinOutputConv3DTranspose(channels, gain=0.5, start_bias=start_logit)
+        self.to_logits = ThinOutputConv3DTranspose(start_logits, gain=0.5)
 
     def call(self, code: tf.Tensor) -> tf.Tensor:
         x = tf.reshape(tf.nn.relu(self.project(code)), [-1, *self.seed_shape])
@@ -62,7 +63,7 @@ class VolumeEncoder(keras.Model):
 
     def __init__(self, voxel_size: int, width: int, outputs: int) -> None:
         super().__init__()
-        first, *rest = reversed(_widths(voxel_size, width))
+        first, *rest = reversed(pyramid(voxel_size, width))
         self.shrink = [
             ThinInputConv3D(first),
             *(layers.Conv3D(filters, 4, 2, "same", kernel_initializer=he()) for filters in rest),

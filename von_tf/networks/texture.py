@@ -8,6 +8,9 @@ from keras import layers
 
 from von_tf.networks.layers import as_float32, conv2d, dense, double_size, leaky
 
+# Four free values per cell start out as a checkerboard: they only adjust a smooth enlargement.
+_DETAIL = 0.15
+
 
 class ModulatedConv(layers.Layer):
     """A 3x3 convolution whose channels a style vector, if there is one, scales and shifts."""
@@ -26,7 +29,7 @@ class ModulatedConv(layers.Layer):
 
 
 class Translator(keras.Model):
-    """Picture [B, H, W, C] in [0, 1], and an optional code, to a picture in [0, 1]."""
+    """Picture [B, H, W, C] in [0, 1], and an optional code, to a picture in about [0, 1]."""
 
     def __init__(self, image_size: int, width: int, channels: int, styled: bool) -> None:
         super().__init__()
@@ -38,7 +41,8 @@ class Translator(keras.Model):
         self.narrow = [conv2d(filters, 1, gain=0.5) for filters in widths[-2::-1]]
         self.up = [ModulatedConv(filters, styled) for filters in widths[-2::-1]]
         self.refine = ModulatedConv(width, styled)
-        self.to_pixels = conv2d(4 * channels, 3, gain=0.2)
+        self.to_pixels = conv2d(5 * channels, 3, gain=0.2)
+        self.channels = channels
 
     def call(self, picture: tf.Tensor, code: tf.Tensor | None = None) -> tf.Tensor:
         for layer in self.to_style:
@@ -51,8 +55,11 @@ class Translator(keras.Model):
             x += block(x, code)
         for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
             x = block(double_size(narrow(x)) + skip, code)
-        logits = tf.nn.depth_to_space(self.to_pixels(self.refine(x, code)), 2)
-        return tf.sigmoid(as_float32(logits))
+        pixels = as_float32(self.to_pixels(self.refine(x, code)))
+        smooth, detail = tf.split(pixels, [self.channels, 4 * self.channels], -1)
+        smooth = tf.image.resize(smooth, picture.shape[1:3])
+        # No sigmoid: once it saturates, nothing brings the network back.
+        return 0.5 + (smooth + _DETAIL * tf.nn.depth_to_space(detail, 2)) / 4
 
 
 class ImageEncoder(keras.Model):

@@ -17,6 +17,8 @@ def named_weights(owner: Any, prefix: str = "") -> dict[str, tf.Variable]:
     """
     if isinstance(owner, keras.Variable):
         return {prefix: owner._value}  # `.value` may be a cast copy under mixed precision
+    if isinstance(owner, tf.Variable):
+        return {prefix: owner}
     if isinstance(owner, keras.Layer):
         # Keras keeps a kernel under a private name, behind a property.
         public = {name: value for name, value in vars(owner).items() if not name.startswith("_")}
@@ -40,6 +42,8 @@ def assign_all(
     """Sets every variable from the array of its name, or none of them."""
     for name, variable in variables.items():
         if name not in arrays or arrays[name].shape != tuple(variable.shape):
-            raise UserError(f"{source} does not fit these networks: it has no {name} {variable.shape}.")
+            raise UserError(
+                f"{source} does not fit these networks: it has no {name} {variable.shape}."
+            )
     for name, variable in variables.items():
         variable.assign(arrays[name])

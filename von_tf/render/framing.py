@@ -23,9 +23,12 @@ class Sketch(NamedTuple):
     window: tf.Tensor
 
 
-def find_window(volumes: tf.Tensor, views: tf.Tensor, camera: Camera) -> tf.Tensor:
+def find_window(
+    volumes: tf.Tensor, views: tf.Tensor, camera: Camera, density_scale: float | None = None
+) -> tf.Tensor:
     """The window [B, 3] that frames each shape; the fixed camera's own for an empty one.
 
+    With `density_scale`, the volumes are densities, not occupancy.
     The window is a continuous function of shape and view, but passes no gradient.
     """
     views = tf.stop_gradient(tf.convert_to_tensor(views, tf.float32))
@@ -33,9 +36,11 @@ def find_window(volumes: tf.Tensor, views: tf.Tensor, camera: Camera) -> tf.Tens
     zeros = tf.zeros_like(views[:, :1])
     # Two rays per voxel: no part falls between them.
     coarse = dataclasses.replace(camera, image_size=min(128, max(64, 2 * volumes.shape[1])))
-    silhouette, _ = render.sketch(
-        tf.stop_gradient(volumes), views, coarse, tf.concat([zeros, zeros, zeros + wide], 1)
-    )
+    scene = tf.stop_gradient(volumes), views, coarse, tf.concat([zeros, zeros, zeros + wide], 1)
+    if density_scale is None:
+        silhouette = render.sketch(*scene)[0]
+    else:
+        silhouette = render.absorption(*scene, density_scale)
     columns, rows = (tf.reduce_max(silhouette[..., 0], axis) for axis in (1, 2))
     low = tf.stack([_first_edge(columns), _first_edge(rows)], 1) * wide
     high = -tf.stack([_first_edge(columns[:, ::-1]), _first_edge(rows[:, ::-1])], 1) * wide

@@ -81,19 +81,25 @@ class Trainer:
         """Takes the stage's remaining steps, and yields the losses of each."""
         if clock.used(budget) >= allowed:
             return
-        step = tf.function(make_step(stage, self.loop, self.strategy), autograph=False)
+        both, judges_only = (
+            tf.function(make_step(part, self.loop, self.strategy), autograph=False)
+            for part in (stage, dataclasses.replace(stage, generators=()))
+        )
         batch_size = self.loop.batch_size * stage.batch_scale
         size = batch_size // self.strategy.num_replicas_in_sync
         rows = [range(place * size, (place + 1) * size) for place in local_replicas(self.strategy)]
         streams = {name: getattr(self.data, name) for name in stage.streams}
         ticked = time.monotonic()
         for batches in feed.batches(streams, self.loop.seed, batch_size, rows, self.step_number):
-            rate_scale = schedule.rate_scale(clock.steps, clock.used(budget) / allowed)
+            step = judges_only if (clock.steps + 1) % stage.generator_period else both
+            progress = np.array(clock.used(budget) / allowed, np.float32)
             try:
-                losses = step(batches, np.array(self.step_number, np.int64), np.float32(rate_scale))
+                losses = step(batches, np.array(self.step_number, np.int64), progress)
                 terms = {name: float(value) for name, value in losses.items()}
             except tf.errors.ResourceExhaustedError:
-                raise UserError("out of memory: raise --accumulate, or lower --batch_size.") from None
+                raise UserError(
+                    "out of memory: raise --accumulate, or lower --batch_size."
+                ) from None
             self._require_finite([name for name, v in terms.items() if not math.isfinite(v)])
             now = time.monotonic()
             clock.steps, clock.seconds, ticked = clock.steps + 1, clock.seconds + now - ticked, now
@@ -109,6 +115,7 @@ class Trainer:
             )
 
     def _save(self, stage: Stage, report: Report) -> None:
+        self.method.settle()
         arrays = {name: variable.numpy() for name, variable in self.method.state().items()}
         self._require_finite([name for name, a in arrays.items() if not np.isfinite(a).all()])
         # The model goes first: a run whose last checkpoint exists is then never left without it.

@@ -24,23 +24,33 @@ class Losses(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Stage:
-    """One part of a run. Both sides learn from one forward pass."""
+    """One part of a run. Both sides learn from one forward pass.
+
+    share:            of the run's budget.
+    streams:          the data set's attributes that a batch holds.
+    losses:           of a batch, its noise, and the stage's progress from 0 to 1.
+    generator_period: the generators learn at one step in this many.
+    """
 
     name: str
     share: float
     streams: tuple[str, ...]
-    losses: Callable[[Batch, Noise], Losses]
+    losses: Callable[[Batch, Noise, tf.Tensor], Losses]
     generators: Sequence[Adam]
     discriminators: Sequence[Adam] = ()
     rate_scale: float = 1.0
     batch_scale: int = 1
+    generator_period: int = 1
 
 
 class Method(Protocol):
-    stages: Sequence[Stage]
+    stages: list[Stage]
 
     def state(self) -> dict[str, tf.Variable]:
         """Every variable that a checkpoint must hold, by a stable name."""
+
+    def settle(self) -> None:
+        """Brings what is derived from the weights up to date. Called before each save."""
 
     def preview(self) -> np.ndarray:
         """A picture of samples from fixed codes."""

@@ -11,7 +11,7 @@ class Noise:
     So a sample gets the same numbers on any replica, and after any restart.
     """
 
-    def __init__(self, key: tf.Tensor, global_batch: int, first: tf.Tensor, count: int) -> None:
+    def __init__(self, key: tf.Tensor, global_batch: int, first: int, count: int) -> None:
         self._key, self._global_batch = key, global_batch
         self._first, self._count = first, count
         self._draws = 0

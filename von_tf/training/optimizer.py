@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import tensorflow as tf
 
 _EPSILON = 1e-8
+_WARM_UP_STEPS = 30
 _LONGEST_AVERAGE = 0.998
 
 
@@ -45,7 +46,7 @@ class Adam:
         scalars = {
             "beta1_power": beta1**count,
             "beta2_power": beta2**count,
-            "lr": self._rate * rate_scale,
+            "lr": self._rate * rate_scale * tf.minimum(count / _WARM_UP_STEPS, 1.0),
         }
         # The average looks back over the last ninth or so of the updates, up to a limit.
         pull = 1 - tf.minimum(count / (count + 9), _LONGEST_AVERAGE if self._smooth else 0.0)

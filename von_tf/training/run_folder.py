@@ -32,7 +32,7 @@ class Checkpoint:
         """Refuses to go on as another model, or on other data."""
         changes = [
             f"{name} was {self.identity.get(name)}, is now {value}"
-            for name, value in identity.items()
+            for name, value in json.loads(json.dumps(identity)).items()
             if self.identity.get(name) != value
         ]
         if changes:

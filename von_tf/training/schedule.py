@@ -1,13 +1,10 @@
-"""How far a run has come, how its budget is shared between stages, and the learning rate."""
+"""How far a run has come, and how its budget is shared between stages."""
 
 import dataclasses
 import itertools
 from collections.abc import Mapping
 
 from von_tf.config import Budget
-
-_WARM_UP_STEPS = 30
-_DECAY_FROM = 0.5
 
 
 @dataclasses.dataclass
@@ -30,8 +27,3 @@ def allowances(budget: Budget, shares: Mapping[str, float]) -> dict[str, float]:
     rest = budget.amount - reserved * len(shares)
     ends = [round(rest * end / total) for end in itertools.accumulate(shares.values(), initial=0)]
     return {name: ends[n + 1] - ends[n] + reserved for n, name in enumerate(shares)}
-
-
-def rate_scale(steps_done: int, progress: float) -> float:
-    """A short warm-up, flat to half of the stage, then straight down to zero."""
-    return min(1.0, (steps_done + 1) / _WARM_UP_STEPS, (1 - progress) / (1 - _DECAY_FROM))

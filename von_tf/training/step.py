@@ -20,7 +20,7 @@ def local_replicas(strategy: tf.distribute.Strategy) -> list[int]:
 
 
 def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) -> Step:
-    """Returns step(one batch per local replica, step number, rate scale) -> mean loss terms."""
+    """Returns step(one batch per local replica, step number, progress) -> mean loss terms."""
     global_batch = loop.batch_size * stage.batch_scale
     per_replica = global_batch // strategy.num_replicas_in_sync
     per_part = per_replica // loop.accumulate
@@ -29,8 +29,10 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
     split = sum(len(adam.variables) for adam in stage.generators)
     first_replica = local_replicas(strategy)[0]
 
-    def differentiate(batch: Batch, key: tf.Tensor, first: tf.Tensor) -> tuple[list, Terms]:
-        losses = stage.losses(batch, Noise(key, global_batch, first, per_part))
+    def differentiate(
+        batch: Batch, key: tf.Tensor, progress: tf.Tensor, first: int
+    ) -> tuple[list, Terms]:
+        losses = stage.losses(batch, Noise(key, global_batch, first, per_part), progress)
         gradients, terms = [], {}
         for side, owned in zip(losses, (variables[:split], variables[split:]), strict=True):
             means = {name: tf.reduce_sum(term) / global_batch for name, term in side.items()}
@@ -39,23 +41,25 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
                 gradients += tf.gradients(list(means.values()), owned, unconnected_gradients="zero")
         return gradients, terms
 
-    def replica_gradients(batch: Batch, key: tf.Tensor, first: tf.Tensor) -> tuple[list, Terms]:
+    def replica_gradients(
+        batch: Batch, key: tf.Tensor, progress: tf.Tensor, first: int
+    ) -> tuple[list, Terms]:
         total = None
         for start in range(0, per_replica, per_part):
             # Without the dependency the parts would run side by side, and save no memory.
             with tf.control_dependencies(tf.nest.flatten(total) if total else []):
                 part = {name: rows[start : start + per_part] for name, rows in batch.items()}
-                result = differentiate(part, tf.identity(key), first + start)
+                result = differentiate(part, tf.identity(key), progress, first + start)
             total = tf.nest.map_structure(tf.add, total, result) if total else result
         assert total is not None
         return total
 
-    def step(batches: Sequence[Batch], number: tf.Tensor, rate_scale: tf.Tensor) -> Terms:
+    def step(batches: Sequence[Batch], number: tf.Tensor, progress: tf.Tensor) -> Terms:
         key = tf.stack([tf.constant(loop.seed, tf.int64), number])
 
         def arguments(context: tf.distribute.experimental.ValueContext) -> tuple:
             place = context.replica_id_in_sync_group
-            return batches[place - first_replica], key, place * per_replica
+            return batches[place - first_replica], key, progress, place * per_replica
 
         gradients, terms = strategy.run(
             replica_gradients, strategy.experimental_distribute_values_from_function(arguments)
@@ -63,9 +67,11 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
         summed = iter(
             strategy.extended.batch_reduce_to("SUM", list(zip(gradients, variables, strict=True)))
         )
+        # The learning rate is flat to half of the stage, then falls straight to zero.
+        decay = tf.minimum(1.0, 2 * (1 - progress))
         with strategy.scope():
             for adam in optimizers:
-                adam.apply([next(summed) for _ in adam.variables], rate_scale * stage.rate_scale)
+                adam.apply([next(summed) for _ in adam.variables], decay * stage.rate_scale)
         return {name: strategy.reduce("SUM", term, axis=None) for name, term in terms.items()}
 
     return step

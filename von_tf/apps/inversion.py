@@ -1,0 +1,86 @@
+"""The codes and the view behind a photo, by gradient descent through the renderer."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from von_tf.apps.objects import Arrays, in_batches, trained_range
+from von_tf.geometry.views import ViewRange
+from von_tf.losses.distances import l1, sample_mean, sample_sum
+from von_tf.models.von import Von
+from von_tf.render.framing import find_window, framed_sketch
+
+_CANDIDATE_SHAPES = 48
+_GRID_DEGREES = 15.0
+# (starts kept, steps): many short descents find the right basin, and a few long ones its floor.
+_ROUNDS = ((12, 50), (4, 150))
+_RATE = 0.1
+# How far one unit of each unknown moves it; a unit of view is ten degrees.
+_VIEW_UNIT, _WINDOW_UNIT = 10.0, 0.03
+_COLOUR_WEIGHT, _PRIOR_WEIGHT = 3.0, 0.005
+
+
+def overlap(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    """The soft IoU [B] of masks. Either may be a batch of one."""
+    return sample_sum(tf.minimum(a, b)) / (sample_sum(tf.maximum(a, b)) + 1e-6)
+
+
+def invert(model: Von, photo: np.ndarray, seed: int = 0) -> Arrays:
+    """Codes, as a batch of one, whose picture looks like the framed photo [H, W, 4]."""
+    image, mask = (
+        tf.constant(photo[None, ..., :3], tf.float32),
+        tf.constant(photo[None, ..., 3:], tf.float32),
+    )
+    found = _starts(model, mask, _ROUNDS[0][0], seed)
+    found["z_texture"] = np.repeat(model.encode_texture(image), len(found["view"]), 0)
+    found["shift"] = np.zeros((len(found["view"]), 3), np.float32)
+    for kept, steps in _ROUNDS:
+        found = _descend(model, image, mask, {k: v[:kept] for k, v in found.items()}, steps)
+    return {name: found[name][:1] for name in (*model.code_names, "view")}
+
+
+def _starts(model: Von, mask: tf.Tensor, count: int, seed: int) -> Arrays:
+    """The views that fit best, each with the random shape that fits it best."""
+    azimuths, elevations = trained_range(model).T
+    views = ViewRange(tuple(azimuths), tuple(elevations)).grid(_GRID_DEGREES, _GRID_DEGREES)
+    codes = model.sample_codes(_CANDIDATE_SHAPES, seed)["z_shape"]
+    volumes = np.concatenate([model.shape(batch["z"]) for batch in in_batches({"z": codes})])
+    fits = np.stack(
+        [
+            overlap(model.sketch(np.repeat(v[None], len(views), 0), views).silhouette, mask)
+            for v in volumes
+        ]
+    )
+    best = np.argsort(-fits.max(0))[:count]
+    return {"z_shape": codes[fits.argmax(0)[best]], "view": views[best]}
+
+
+def _descend(model: Von, image: tf.Tensor, mask: tf.Tensor, start: Arrays, steps: int) -> Arrays:
+    """Improves each start on its own, and returns them with the best first."""
+    units = {"z_shape": 1.0, "z_texture": 1.0, "view": _VIEW_UNIT, "shift": _WINDOW_UNIT}
+    unknowns = {
+        name: tf.Variable(start[name] / unit, dtype=tf.float32) for name, unit in units.items()
+    }
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(_RATE, steps, 0.05))
+
+    @tf.function(autograph=False)
+    def step() -> tf.Tensor:
+        value = {name: unknowns[name] * unit for name, unit in units.items()}
+        volume, view = model.shape(value["z_shape"]), value["view"]
+        # The shift lets the shape grow past its present frame; its cost brings the frames together.
+        window = find_window(volume, view, model.camera) + value["shift"]
+        sketch = framed_sketch(volume, view, model.camera, window)
+        painted = model.paint(sketch.relief, sketch.silhouette, value["z_texture"])
+        unusual = sum(
+            sample_mean(unknowns[name] ** 2) for name in ("z_shape", "z_texture", "shift")
+        )
+        losses = 1 - overlap(sketch.silhouette, mask) + _COLOUR_WEIGHT * l1(painted, image)
+        losses += _PRIOR_WEIGHT * unusual
+        variables = list(unknowns.values())
+        optimizer.apply(tf.gradients(losses, variables), variables)
+        return losses
+
+    for _ in range(steps):
+        losses = step()
+    order = np.argsort(losses)
+    return {name: unknowns[name].numpy()[order] * unit for name, unit in units.items()}

@@ -1,0 +1,117 @@
+"""For each method: what data it needs, its default settings, and how it is built."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from von_tf.config import (
+    LoopConfig,
+    ModelConfig,
+    PlatonicConfig,
+    PlatonicLosses,
+    Rates,
+    TrainRequest,
+    VonConfig,
+    VonLosses,
+    override,
+)
+from von_tf.data.dataset import Dataset
+from von_tf.errors import UserError
+from von_tf.methods.baselines import ImageGanMethod, ShapeGanMethod
+from von_tf.methods.platonic import PlatonicMethod
+from von_tf.methods.von import VonMethod
+from von_tf.training.method import Method
+
+DATA_SETTINGS = ("voxel_size", "image_size", "representation")
+# Shapes whose halves overlap by this much, on average, count as a symmetric class.
+_SYMMETRIC_IOU = 0.6
+
+FAST_VON = VonLosses(
+    shape_rate=1e-3, image_rate=5e-4, sketch_cycle=5.0, kl=0.02, mask=0.1, joint_shape=1.0
+)
+FAST_PLATONIC = PlatonicLosses(
+    shape_rate=1e-3, image_rate=2e-4, adversarial_2d=0.1, adversarial_3d=0.02
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    config: ModelConfig
+    weights: Rates
+    build: Callable[[], Method]
+
+
+def plan(request: TrainRequest, data: Dataset) -> Plan:
+    """Refuses a method that does not fit the data, and a setting that does not fit the method."""
+    settings = {name: getattr(data, name) for name in DATA_SETTINGS} | dict(request.settings)
+    planner = {"von": _von, "platonic": _platonic}.get(request.method, _baseline)
+    made = planner(request, data, settings)
+    groups = (made.config, made.weights, LoopConfig)
+    known = {field.name for group in groups for field in dataclasses.fields(group)}
+    if foreign := sorted(set(settings) - known):
+        raise UserError(
+            f"--{foreign[0]} does nothing with --method={request.method}: leave it out."
+        )
+    return made
+
+
+def _require(request: TrainRequest, items: Any, flag: str, needed_by: str) -> None:
+    if len(items) == 0:
+        raise UserError(
+            f"{needed_by} needs {flag}, and {request.data} has none: prepare it with --{flag}."
+        )
+
+
+def _von(request: TrainRequest, data: Dataset, settings: dict[str, Any]) -> Plan:
+    _require(request, data.volumes, "shapes", "VON (unlike --method=platonic)")
+    _require(request, data.images, "images", "VON")
+    if settings.get("recipe") == "paper":
+        config, weights = VonConfig(shape_code=200), VonLosses()
+    else:
+        config, weights = (
+            VonConfig(shape_code=16, symmetric=mirror_overlap(data) > _SYMMETRIC_IOU),
+            FAST_VON,
+        )
+    config, weights = override(config, settings), override(weights, settings)
+    return Plan(config, weights, lambda: VonMethod(config, weights, data.views))
+
+
+def _evenly(length: int, most: int) -> np.ndarray:
+    return np.unique(np.linspace(0, length - 1, most).astype(int))
+
+
+def mirror_overlap(data: Dataset) -> float:
+    """The mean IoU of some of the shapes with their own mirror images."""
+    solids = (data.volumes[int(index)] > 0.5 for index in _evenly(len(data.volumes), 64))
+    return float(np.mean([(s & s[::-1]).sum() / max(1, (s | s[::-1]).sum()) for s in solids]))
+
+
+def _platonic(request: TrainRequest, data: Dataset, settings: dict[str, Any]) -> Plan:
+    _require(request, data.images, "images", "PlatonicGAN")
+    if settings.get("recipe") == "paper":
+        config = PlatonicConfig(shape_code=200, projection="orthographic", views="sphere")
+        weights = PlatonicLosses()
+    else:
+        config, weights = PlatonicConfig(symmetric=True), FAST_PLATONIC
+    if data.xray:
+        config = dataclasses.replace(config, xray=True, layer="absorption")
+    config, weights = override(config, settings), override(weights, settings)
+    if weights.supervision != "2d":
+        _require(request, data.volumes, "shapes", f"--supervision={weights.supervision}")
+    masks = data.images[_evenly(len(data.images), 512)][..., 3:]
+    return Plan(config, weights, lambda: PlatonicMethod(config, weights, masks))
+
+
+def _baseline(request: TrainRequest, data: Dataset, settings: dict[str, Any]) -> Plan:
+    name = request.method
+    if name == "gan3d":
+        _require(request, data.volumes, "shapes", "3D-GAN")
+        config = override(ModelConfig(shape_code=200, recipe="paper"), settings)
+        rates = override(Rates(shape_rate=2.5e-3), settings)
+        return Plan(config, rates, lambda: ShapeGanMethod(config, rates))
+    _require(request, data.images, "images", f"--method={name}")
+    config = override(ModelConfig(shape_code=100, recipe="paper"), settings)
+    rates = override(Rates(image_rate=1e-4 if name == "wgan_gp" else 2e-4), settings)
+    return Plan(config, rates, lambda: ImageGanMethod(name, config, rates))

@@ -1,0 +1,1 @@
+"""Measures of pictures, shapes and models. docs/evaluation.md defines each."""

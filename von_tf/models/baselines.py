@@ -1,0 +1,51 @@
+"""The VON paper's baselines: a GAN of pictures with no shape, and a GAN of shapes with no colour."""
+
+import tensorflow as tf
+
+from von_tf.config import ModelConfig
+from von_tf.geometry.camera import Camera
+from von_tf.geometry.representation import field_to_occupancy
+from von_tf.models.base import Generator, traced
+from von_tf.networks.dcgan import DcganGenerator
+from von_tf.networks.shape import pyramid
+from von_tf.render.framing import framed_sketch
+
+
+class ImageGan(Generator):
+    """z_shape to an image. It knows no views, and ignores the one it is given."""
+
+    kind = "image_gan"
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self.widths = tuple(pyramid(config.image_size, config.image_width))
+        self.generator = DcganGenerator(2, list(self.widths), 3)
+        self.create_weights(self.__call__)
+
+    @traced
+    def call(self, z_shape: tf.Tensor, view: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"image": self.generator(z_shape)}
+
+
+class ShapeGan(Generator):
+    """z_shape to a volume, and its silhouette and depth from a view."""
+
+    kind = "shape_gan"
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self.camera = Camera(config.image_size, config.num_samples)
+        self.widths = tuple(pyramid(config.voxel_size, config.shape_width))
+        self.generator = DcganGenerator(3, list(self.widths), 1)
+        self.create_weights(self.__call__)
+
+    @traced
+    def shape(self, z_shape: tf.Tensor) -> tf.Tensor:
+        field = self.generator(z_shape)
+        return field_to_occupancy(field, self.config.representation, tf.clip_by_value)
+
+    @traced
+    def call(self, z_shape: tf.Tensor, view: tf.Tensor) -> dict[str, tf.Tensor]:
+        volume = self.shape(z_shape)
+        sketch = framed_sketch(volume, view, self.camera)
+        return {"volume": volume, "silhouette": sketch.silhouette, "depth": sketch.depth}

@@ -1,0 +1,23 @@
+"""Light on a relief map, in the graph."""
+
+import numpy as np
+import tensorflow as tf
+
+# From above and in front, and from neither side: a mirrored photo is then lit alike.
+_UP, _FRONT = 0.7, 0.7
+_BINOMIAL = np.outer([1, 2, 1], [1, 2, 1]) / 16
+_SLOPE_DOWN = np.outer([-1, 0, 1], [1, 2, 1]) / 8
+
+
+def _filter(picture: tf.Tensor, *kernels: np.ndarray) -> tf.Tensor:
+    return tf.nn.conv2d(picture, np.stack(kernels, -1)[:, :, None].astype(np.float32), 1, "SAME")
+
+
+def daylight(relief: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """The cosine [B, H, W, 1] between the surface's normal and the light."""
+    # Smoothing hides the voxels' steps; dividing by the mask keeps the outline from being a cliff.
+    height = _filter(relief, _BINOMIAL) / (_filter(mask, _BINOMIAL) + 1e-2)
+    # A unit of relief is about as long as the picture is wide.
+    slopes = _filter(height, _SLOPE_DOWN, _SLOPE_DOWN.T) * relief.shape[1]
+    length = tf.sqrt(1 + tf.reduce_sum(slopes**2, -1, keepdims=True))
+    return (_UP * slopes[..., :1] + _FRONT) / length

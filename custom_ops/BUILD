@@ -42,6 +42,7 @@ cc_library(
         "cpu_entry.cc",
         "cpu_launcher.cc",
         "cpu_portable.cc",
+        "cpu_weave.cc",
     ],
     hdrs = HEADERS,
     copts = COPTS,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cpu_path.h"
+#include "cpu_weave.h"
 #include "layout.h"
 
 namespace von {
@@ -30,8 +31,6 @@ const CpuPath& BestPath() {
 }
 
 const CpuPath& PathFor(const VonMarch& m) { return m.size[2] > 1 ? BestPath() : kPortablePath; }
-
-int Bands(const VonMarch& m) { return DivideUp(m.image_size, kBandRows); }
 
 int Workers(const VonMarch& m, int threads) {
   const double bands = double{1} * m.batch * Bands(m);
@@ -71,6 +70,12 @@ class Shares {
 
   const int batch_, hands_, per_hand_, per_item_;
 };
+
+// Where threads must share items, and there are enough even bands to keep them all busy.
+bool Weaves(const VonMarch& m, int workers) {
+  return m.volume_grads && m.batch < workers && 4 * workers <= m.batch * Bands(m) &&
+         OnlyNeighbouringBandsMeet(m);
+}
 
 // One worker's share of its first item's gradient, when it joins midway.
 struct Partial {
@@ -112,6 +117,7 @@ void ForwardCpu(const VonMarch& m, const Pool& pool) {
 
 int64_t BackwardScratchFloats(const VonMarch& m, int threads) {
   const Shares shares(m, threads);
+  if (Weaves(m, shares.workers)) return 0;
   int volumes = 0;
   for (int worker = 0; worker < shares.workers; ++worker) volumes += shares.JoinsMidway(worker);
   return m.volume_grads ? volumes * VolumeFloats(m) : 0;
@@ -120,6 +126,7 @@ int64_t BackwardScratchFloats(const VonMarch& m, int threads) {
 void BackwardCpu(const VonMarch& m, const Pool& pool, float* scratch) {
   const CpuPath& path = PathFor(m);
   const Shares shares(m, pool.threads);
+  if (Weaves(m, shares.workers)) return BackwardWoven(m, path, pool, shares.workers);
   const int64_t floats = VolumeFloats(m);
   std::vector<Partial> partials(shares.workers);
   for (int worker = 0, used = 0; m.volume_grads && worker < shares.workers; ++worker) {

@@ -61,7 +61,7 @@ class Packet {
     }
   }
 
-  VON_INLINE void Backward(float* volume_grad, double* frame_grad) const {
+  VON_INLINE void Backward(float* volume_grad, double* frame_grad, bool woven) const {
     if (first_ >= end_) return;
     F pixel_grad[S::kOut];
     for (int c = 0; c < S::kOut; ++c) {
@@ -82,9 +82,9 @@ class Packet {
       const F worth = footprint.Worth(grid_, j, pixel_grad);
       footprint.Gradient(grid_, pixel_grad, gain, worth, behind, value_grad);
       behind = footprint.Opacity() * worth + footprint.Clear() * behind;
-      const Cell<Lanes, S::kIn> cell(grid_, ray_, j);
+      Cell<Lanes, S::kIn> cell(grid_, ray_, j);
       if (frame_grad) cell.Steer(grid_, volume_, value_grad, j, ray_grad);
-      if (!volume_grad) continue;
+      if (!volume_grad || (woven && !KeepToOwnVoxels(cell))) continue;
       Lanes::Prefetch(grid_, volume_grad, Cell<Lanes, S::kIn>(grid_, ray_, j - 2).index);
       cell.Add(grid_, volume_grad, value_grad);
     }
@@ -112,6 +112,18 @@ class Packet {
     }
     end = j;
     return front.sum[S::kOut - 1];
+  }
+
+  // A lane outside the grid would add zeros to voxels at the edge, where another thread may be at
+  // work. This sends it to another lane's cell; false if all are outside.
+  static VON_INLINE bool KeepToOwnVoxels(Cell<Lanes, S::kIn>& cell) {
+    F least = Splat<F>(1);
+    for (const auto& weight : cell.weight) least = Min(weight[0] + weight[1], least);
+    const unsigned inside = Lanes::Bits(least > 0);
+    if constexpr (kLanes > 1) {
+      if (inside) cell.index = least > 0 ? cell.index : cell.index[__builtin_ctz(inside)];
+    }
+    return inside;
   }
 
   // False only once the transmittance has underflowed.
@@ -179,7 +191,8 @@ void BackwardTask(const VonMarch& march, const Task& task, float* volume_grad, d
     constexpr int kMode = decltype(mode)::value;
     const Grid grid(march);
     EachPacket<Lanes>(march, task, [&](int top, int left) {
-      Packet<kMode, Lanes>(march, grid, task.item, top, left).Backward(volume_grad, frame_grad);
+      Packet<kMode, Lanes>(march, grid, task.item, top, left)
+          .Backward(volume_grad, frame_grad, task.woven);
     });
   });
 }

@@ -8,11 +8,14 @@ namespace von {
 
 constexpr int kBandRows = 8;
 
+VON_INLINE int Bands(const VonMarch& m) { return DivideUp(m.image_size, kBandRows); }
+
 // Places [begin, end) in a line of one item's bands. The line holds `hands` equal hands, dealt out
 // like cards: the middle bands cost most, and threads that share an item should get the same load.
 struct Task {
   int item, begin, end;
   int hands, per_hand;
+  bool woven = false;  // whether other threads add to the same gradient meanwhile
 
   // May lie below the image.
   VON_INLINE int Band(int place) const { return place % per_hand * hands + place / per_hand; }

@@ -14,7 +14,7 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parent
 COMMON_FLAGS = ["-std=c++17", "-O3", "-DNDEBUG"]
 HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-ffp-contract=fast"]
-PORTABLE_SOURCES = ["cpu_portable.cc", "cpu_launcher.cc", "cpu_entry.cc"]
+PORTABLE_SOURCES = ["cpu_portable.cc", "cpu_launcher.cc", "cpu_weave.cc", "cpu_entry.cc"]
 X86_SOURCES = {
     "cpu_avx512.cc": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"],
     "cpu_avx2.cc": ["-mavx2", "-mfma"],

@@ -23,3 +23,15 @@ def scene(seed: int) -> Scene:
         spoiled = random.random(array.shape) < random.choice([0, 0.05, 0.3])
         array[spoiled] = random.choice(WILD, spoiled.sum())
     return Scene(March.of(camera, mode), volumes, frames[None], upstream)
+
+
+def threaded_scene(seed: int) -> Scene:
+    """Enough rays to share among threads, spaced around where their voxels begin to overlap."""
+    random = np.random.default_rng(seed)
+    mode, size = Mode(seed % len(Mode)), int(random.integers(60, 80))
+    camera = Camera(size, 40, random.choice(["perspective", "orthographic"]))
+    volumes = random.random((1, *random.integers(20, 70, 3), mode.volume_channels), np.float32)
+    window = random.uniform([-0.3, -0.3, 0.2], [0.3, 0.3, 2], (1, 3))
+    frames = camera.ray_frames(random.uniform(-180, 180, (1, 2)), window).astype(np.float32)
+    upstream = random.normal(size=(1, size, size, mode.image_channels)).astype(np.float32)
+    return Scene(March.of(camera, mode), volumes * 0.02, frames[None], upstream)

@@ -4,12 +4,13 @@ import dataclasses
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from benchmarks.op import cases, check
+from benchmarks.op import cases, check, hostile
 from benchmarks.op.cases import CASES, LARGE_CASES, Case
 from benchmarks.op.native import NativeRenderer
 from benchmarks.op.scenes import Scene
@@ -17,8 +18,6 @@ from custom_ops import toolchain
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.march import March, Mode
 from von_tf.ops import kernel
-
-SANITIZE = "-fsanitize=address,undefined,float-cast-overflow"
 
 
 @pytest.fixture(params=["avx512", "avx2", "portable"])
@@ -44,9 +43,17 @@ def test_each_cpu_path_matches_the_oracle(cpu_path: None) -> None:
         cases.check(case, on_cpu(case.scene()), by_frames=True)
 
 
-@pytest.mark.parametrize(("batch", "threads"), [(1, 2), (1, 64), (3, 2), (3, 7), (8, 3)])
-def test_threads_change_only_rounding_and_repeat_exactly(batch: int, threads: int) -> None:
-    scene = Case(Mode.SKETCH, "fog", (batch, 9, 10, 11), Camera(75, 90)).scene()
+def fog(batch: int) -> Scene:
+    return Case(Mode.SKETCH, "fog", (batch, 9, 10, 11), Camera(75, 90)).scene()
+
+
+@pytest.mark.parametrize(
+    ("scene", "threads"),
+    [(fog(1), 2), (fog(1), 64), (fog(3), 2), (fog(3), 7), (fog(8), 3)]
+    + [(hostile.threaded_scene(seed), 2) for seed in range(8)]
+    + [(Case(Mode.SKETCH, "fog", (2, 70, 70, 70), Camera(64, 40)).scene(), 3)],
+)
+def test_threads_change_only_rounding_and_repeat_exactly(scene: Scene, threads: int) -> None:
     found = on_cpu(scene, threads)
     assert_close(found, on_cpu(scene))
     for first, second in zip(found, on_cpu(scene, threads), strict=True):
@@ -107,23 +114,41 @@ def test_cuda_keeps_small_gradients_beside_large(emulated: Path, mode: Mode, sca
     assert largest_along_ray.any()
 
 
-def test_hostile_input_trips_no_sanitizer(tmp_path: Path) -> None:
-    library = tmp_path / "kernels.so"
+def sanitized(folder: Path, runtime: str, checks: str, **options: bool) -> Callable[..., None]:
+    """Builds the kernels with `checks`, and returns a function that runs Python code on them."""
+    library = folder / "kernels.so"
     # The emulated GPU threads switch stacks, which the stack checks cannot follow.
-    flags = ["-Og", SANITIZE, "-fno-sanitize-recover=all", "--param=asan-stack=0"]
-    toolchain.build(library, tensorflow=False, nvcc=None, cuda_on_host=True, extra_flags=flags)
-    runtimes = [
+    flags = ["-Og", f"-fsanitize={checks}", "-fno-sanitize-recover=all", "--param=asan-stack=0"]
+    toolchain.build(library, tensorflow=False, nvcc=None, extra_flags=flags, **options)
+    preload = " ".join(
         subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    environment = os.environ | {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
-    for device, path in (("cpu", "avx512"), ("cpu", "avx2"), ("cpu", "portable"), ("emulated", "")):
-        program = f"from benchmarks.op.check import exercise; exercise('{library}', '{device}')"
+        for name in (runtime, "libstdc++.so")
+    )
+    settings = {"LD_PRELOAD": preload, "ASAN_OPTIONS": "detect_leaks=0", "OMP_NUM_THREADS": "1"}
+
+    def run(statement: str, path: str) -> None:
+        program = f"from benchmarks.op import check, hostile\nlibrary = '{library}'\n{statement}"
         done = subprocess.run(
             [sys.executable, "-c", program],
             cwd=Path(__file__).parents[2],
-            env=environment | {"VON_TF_CPU": path},
+            env=os.environ | settings | {"VON_TF_CPU": path},
             capture_output=True,
             text=True,
         )
         assert done.returncode == 0, done.stderr[-3000:]
+
+    return run
+
+
+def test_hostile_input_trips_no_sanitizer(tmp_path: Path) -> None:
+    checks = "address,undefined,float-cast-overflow"
+    run = sanitized(tmp_path, "libasan.so", checks, cuda_on_host=True)
+    run("check.exercise(library, 'emulated')", "")
+    for path in ("avx512", "avx2", "portable"):
+        run("check.exercise(library, 'cpu')", path)
+
+
+def test_threads_that_share_a_gradient_do_not_race(tmp_path: Path) -> None:
+    run = sanitized(tmp_path, "libtsan.so", "thread")
+    scenes = "map(hostile.threaded_scene, range(16))"
+    run(f"for scene in {scenes}: check.NativeRenderer(scene, library, 'cpu', 2).both(0)", "avx2")

@@ -7,6 +7,7 @@ depth `d_j`, and `v_j = R_j * density_scale * camera.step`.
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -15,7 +16,7 @@ from von_tf import ops
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.march import DENSITY_SCALE, March, Mode
 
-Array = np.ndarray | tf.Tensor
+Array: TypeAlias = np.ndarray | tf.Tensor
 
 
 def sketch(

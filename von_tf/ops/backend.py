@@ -1,4 +1,4 @@
-"""One ray march over two backends: the compiled kernel and its twin in standard ops."""
+"""One ray march over its backends: the compiled kernel, and its twin, dense or sparse."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from typing import Literal, get_args
 import tensorflow as tf
 
 from von_tf.geometry.march import March
-from von_tf.ops import kernel, twin
+from von_tf.ops import kernel, sparse, twin
 
-Backend = Literal["kernel", "twin"]
+Backend = Literal["kernel", "twin", "sparse"]
 
 # Process-wide, because a distribution strategy traces each replica in a thread of its own.
 _chosen: list[Backend] = []
@@ -38,4 +38,5 @@ def active_backend() -> Backend:
 
 def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
     """Images [B, H, W, C] of volumes [B, X, Y, Z, C] along the rays of frames [B, 2, 3, 3]."""
-    return (kernel if active_backend() == "kernel" else twin).ray_march(volumes, frames, march)
+    backend = {"kernel": kernel, "twin": twin, "sparse": sparse}[active_backend()]
+    return backend.ray_march(volumes, frames, march)

@@ -1,0 +1,150 @@
+"""Every kind of model exports, and an export goes in place whole or not at all."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.export.exported import TINY, assert_close, tiny
+from von_tf.config import ModelConfig, PlatonicConfig, VonConfig
+from von_tf.errors import UserError
+from von_tf.export import check, onnx_model, saved_model
+from von_tf.export.pipeline import export
+from von_tf.models import store
+from von_tf.models.base import Generator
+from von_tf.models.baselines import ImageGan, ShapeGan
+from von_tf.models.platonic import Platonic
+from von_tf.models.von import Von
+from von_tf.ops import kernel
+
+BOTH = ["savedmodel", "onnx"]
+PLATONIC = {"generate", "render", "render_window"}
+PAPER_HULL = {"recipe": "paper", "layer": "visual_hull", "projection": "orthographic"}
+
+
+@pytest.fixture(scope="module")
+def image_gan() -> Generator:
+    """The cheapest model to export."""
+    return tiny(ImageGan, ModelConfig(**TINY))
+
+
+def visible_files(out: Path) -> dict[str, bytes]:
+    files = [path for path in out.rglob("*") if path.is_file() and path.name != ".von_tf_outputs"]
+    return {str(path.relative_to(out)): path.read_bytes() for path in files}
+
+
+@pytest.mark.parametrize(
+    "model_class, config, names",
+    [
+        pytest.param(
+            Von,
+            VonConfig(**TINY, recipe="paper", representation="df"),
+            {"generate", "shape", "render", "encode_texture"},
+            id="von-paper-df",
+        ),
+        pytest.param(
+            Platonic,
+            PlatonicConfig(**TINY, symmetric=True),
+            {*PLATONIC, "reconstruct"},
+            id="colour",
+        ),
+        pytest.param(
+            Platonic, PlatonicConfig(**TINY, **PAPER_HULL, task="generation"), PLATONIC, id="hull"
+        ),
+        pytest.param(ShapeGan, ModelConfig(**TINY), {"generate"}, id="shape_gan"),
+    ],
+)
+def test_each_kind_exports(
+    model_class: type[Generator], config: ModelConfig, names: set[str], tmp_path: Path
+) -> None:
+    model = tiny(model_class, config)
+    export(model, tmp_path, BOTH)
+    assert {path.stem for path in tmp_path.glob("onnx/*.onnx")} == names
+    card = json.loads((tmp_path / "savedmodel/1/model_card.json").read_text())
+    assert set(card["signatures"]) - {"png"} == names
+    codes = model.sample_codes(4, seed=9)
+    found = onnx_model.load(tmp_path / "onnx/generate.onnx")(codes)
+    assert_close(found, {name: model(codes)[name].numpy() for name in found})
+    assert found["silhouette"].max() > 0.1
+
+
+def test_the_command_numbers_versions_and_replaces_only_its_own_files(
+    image_gan: Generator, tmp_path: Path, run_command
+) -> None:
+    out = tmp_path / "out"
+    export(image_gan, out, ["onnx"])
+    (out / "savedmodel/9").mkdir(parents=True)
+    (out / "onnx/render.onnx").write_text("of an earlier model")
+    (out / "onnx/quantised.onnx").write_text("the user's")
+    store.save(image_gan, tmp_path)
+    done = run_command("export", f"--model={tmp_path}", f"--out={out}")
+    assert (done.returncode, done.stderr, done.stdout.count("Wrote")) == (0, "", 2)
+    assert (out / "savedmodel/10/saved_model.pb").is_file()
+    assert {path.stem for path in out.glob("onnx/*.onnx")} == {"generate", "quantised"}
+
+
+def test_a_file_of_the_users_is_refused(image_gan: Generator, tmp_path: Path) -> None:
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / "onnx/generate.onnx").write_bytes(b"mine")
+    with pytest.raises(UserError, match="not von_tf's"):
+        export(image_gan, tmp_path, BOTH)
+    assert visible_files(tmp_path) == {"onnx/generate.onnx": b"mine"}
+
+
+def off_by_a_little(path: Path, load=onnx_model.load):
+    return lambda inputs: {name: batch + 2e-3 for name, batch in load(path)(inputs).items()}
+
+
+def interrupted(path: Path):
+    assert not (path.parents[2] / "savedmodel").exists(), "a kill would leave half an export"
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    "load, error", [(off_by_a_little, UserError), (interrupted, KeyboardInterrupt)]
+)
+def test_a_late_failure_leaves_nothing(
+    image_gan: Generator, load, error: type, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(onnx_model, "load", load)
+    with pytest.raises(error):
+        export(image_gan, tmp_path, BOTH)
+    assert not visible_files(tmp_path) and not (tmp_path / "savedmodel").exists()
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        pytest.param(lambda x: {"y": x["x"] * np.nan}, id="nan"),
+        pytest.param(lambda x: {"y": x["x"][:1]}, id="fixed batch"),
+        pytest.param(lambda x: {"y": x["x"] - x["x"].mean()}, id="leaks between samples"),
+    ],
+)
+def test_the_check_catches(run) -> None:
+    batch = np.float32([-1, 0, 1])
+    with pytest.raises(UserError, match="nothing was exported"):
+        check.verify("it", run, check.Example({"x": batch}, {"y": batch}))
+
+
+@pytest.mark.skipif(bool(kernel.problem()), reason="needs the compiled kernel")
+def test_the_custom_op_stays_out_of_the_servers_folder(tmp_path: Path) -> None:
+    model = tiny(ShapeGan, ModelConfig(**TINY))
+    (folder,) = export(model, tmp_path, ["savedmodel_op"])
+    assert folder == tmp_path / "savedmodel_op/1" and not (tmp_path / "savedmodel").exists()
+    assert b"VonRayMarch" in (folder / "saved_model.pb").read_bytes()
+    codes = model.sample_codes(2, seed=1)
+    wanted = {name: batch.numpy() for name, batch in model(codes).items()}
+    assert_close(saved_model.load(folder)["generate"](codes), wanted)
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        (["--model=run"], "--out is missing"),
+        (["--model=run", "--out=out", "--format=tflite"], "--format takes"),
+    ],
+)
+def test_mistakes_end_in_one_line(flags: list[str], message: str, run_command) -> None:
+    done = run_command("export", *flags)
+    assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from von_tf.errors import UserError
+from von_tf.geometry.levels import density_level
 from von_tf.models.base import Generator
 from von_tf.models.platonic import Platonic
 from von_tf.models.von import Von
@@ -43,7 +44,7 @@ def trained_range(model: Generator) -> np.ndarray:
 
 
 def is_trained_view(model: Generator, views: np.ndarray) -> np.ndarray:
-    low, high = trained_range(model) + [[-_VIEW_TOLERANCE_DEGREES], [_VIEW_TOLERANCE_DEGREES]]
+    low, high = trained_range(model) + np.array([[-1], [1]]) * _VIEW_TOLERANCE_DEGREES
     around = (views[:, 0] - low[0]) % 360 <= high[0] - low[0]
     return around & (low[1] <= views[:, 1]) & (views[:, 1] <= high[1])
 
@@ -63,6 +64,13 @@ class Object3D:
         model = require_3d(model, "a 3D object")
         volume = np.asarray(model.shape(codes["z_shape"][index : index + 1]))[0]
         return cls(model, volume, codes["z_texture"][index] if isinstance(model, Von) else None)
+
+    @property
+    def level(self) -> float:
+        """The value of the volume's last channel at the surface."""
+        if isinstance(self.model, Von):
+            return 0.5
+        return density_level(self.volume[..., -1], self.model.density_scale)
 
     def pictures(self, views: np.ndarray) -> Arrays:
         """Image, silhouette and window for each of views [N, 2], each framed tightly."""

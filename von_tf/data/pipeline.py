@@ -111,7 +111,9 @@ def prepare(
                 f"{lacking[0].name}: add them, or give --shapes to estimate them."
             )
         files = {"shapes": shapes.rows, "images": photos.rows}
-        store.publish(out, _ORIGIN, sizes, files, *_describe(outcome, views, sizes), caches, sources.xray)
+        store.publish(
+            out, _ORIGIN, sizes, files, *_describe(outcome, views, sizes), caches, sources.xray
+        )
     return outcome
 
 

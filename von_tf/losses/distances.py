@@ -31,3 +31,12 @@ def cross_entropy(logits: tf.Tensor, target: tf.Tensor, filled_weight: float = 1
     return sample_mean(
         softplus + target * ((filled_weight - 1) * softplus - filled_weight * logits)
     )
+
+
+def roughness(volumes: tf.Tensor) -> tf.Tensor:
+    """The mean squared difference between neighbouring voxels, added over the three axes."""
+    return (
+        l2(volumes[:, 1:], volumes[:, :-1])
+        + l2(volumes[:, :, 1:], volumes[:, :, :-1])
+        + l2(volumes[:, :, :, 1:], volumes[:, :, :, :-1])
+    )

@@ -31,6 +31,8 @@ def train(request: TrainRequest) -> int:
             f"--batch_size={loop.batch_size} must be a multiple of {parts}: "
             f"{strategy.num_replicas_in_sync} replicas times --accumulate={loop.accumulate}."
         )
+    if request.data:  # Mistakes are found before any folder is made.
+        recipes.plan(request, open_data(request))
     with run_folder.claim(request.run_dir):
         data = open_data(request)
         plan = recipes.plan(request, data)

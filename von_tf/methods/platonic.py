@@ -5,10 +5,10 @@ import tensorflow as tf
 
 from von_tf.config import PlatonicConfig, PlatonicLosses
 from von_tf.losses.adversarial import cross_entropy_gan, least_squares_gan, wasserstein
-from von_tf.losses.distances import kl_from_standard_normal, l2, sample_mean, sample_sum
+from von_tf.losses.distances import kl_from_standard_normal, l2, roughness, sample_mean, sample_sum
 from von_tf.losses.flow import flow_matching
 from von_tf.methods.base import AveragedMethod, built
-from von_tf.models.platonic import Platonic, X
+from von_tf.models.platonic import Platonic
 from von_tf.networks.shape import VolumeEncoder
 from von_tf.networks.texture import ImageEncoder
 from von_tf.networks.views import FAMILIES
@@ -19,9 +19,12 @@ _TEMPLATE_RATE = 0.25
 # Matching starts out soft, so that no early guess at a view becomes permanent.
 _FIRST_TEMPERATURE, _LAST_TEMPERATURE = 0.06, 0.003
 # Lets the photos crowd on some views, at a price. Without one they all settle on a billboard.
-_CROWDING = X("CROWD", 0.05)
-_KL = X("PKL", 3e-3)
-_VIEW_CYCLE = X("VC", 0.3)
+_CROWDING = 0.05
+# One picture says nothing of what it hides. These keep that part like other objects', empty where
+# nothing needs it, and smooth.
+_KL, _SPARSITY, _SMOOTHNESS = 0.015, 5.0, 10.0
+# An object seen from another side should get the same code.
+_VIEW_CYCLE = 0.3
 
 
 class PlatonicMethod(AveragedMethod):
@@ -109,7 +112,8 @@ class PlatonicMethod(AveragedMethod):
                 model.prior, mean, spread, noise.normal, noise.uniform
             )
             if self._fast:
-                losses.generator["sparsity"] = X("SP", 10.0) * sample_mean(volume[..., -1:])
+                losses.generator["sparsity"] = _SPARSITY * sample_mean(volume[..., -1:])
+                losses.generator["smoothness"] = _SMOOTHNESS * roughness(volume)
                 losses.generator["kl"] = _KL * kl_from_standard_normal(mean, log_variance)
         else:
             volume = model.decode(noise.normal(config.shape_code))
@@ -125,9 +129,8 @@ class PlatonicMethod(AveragedMethod):
             real, fake = self._discriminator(photos), self._discriminator(turned)
             if self._fast:
                 fooled, judged = least_squares_gan(real, fake)
-                if _VIEW_CYCLE:
-                    again = model.encode(turned if X("VG", 0) else tf.stop_gradient(turned))[0]
-                    losses.generator["view_cycle"] = _VIEW_CYCLE * l2(again, tf.stop_gradient(mean))
+                again = model.encode(tf.stop_gradient(turned))[0]
+                losses.generator["view_cycle"] = _VIEW_CYCLE * l2(again, tf.stop_gradient(mean))
             else:
                 fooled, judged = cross_entropy_gan(real, fake, saturating=True)
             losses.generator["adversarial_2d"] = weights.adversarial_2d * fooled

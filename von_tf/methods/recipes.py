@@ -29,7 +29,13 @@ DATA_SETTINGS = ("voxel_size", "image_size", "representation")
 _SYMMETRIC_IOU = 0.6
 
 FAST_VON = VonLosses(
-    shape_rate=1e-3, image_rate=5e-4, sketch_cycle=5.0, kl=0.02, mask=0.1, joint_shape=1.0
+    shape_rate=1e-3,
+    image_rate=5e-4,
+    sketch_cycle=5.0,
+    code_cycle=0.0,
+    kl=0.02,
+    mask=0.1,
+    joint_shape=1.0,
 )
 FAST_PLATONIC = PlatonicLosses(
     shape_rate=1e-3, image_rate=2e-4, adversarial_2d=0.1, adversarial_3d=0.02

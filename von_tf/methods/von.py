@@ -64,17 +64,17 @@ class VonMethod(AveragedMethod):
         return self._shapes.losses(self._real_fields(batch), noise)
 
     def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        return self._paint(batch["volumes"], batch, noise)
+        return self._paint(batch["volumes"], batch, noise, joint=False)
 
-    def _paint(self, volumes: tf.Tensor, batch: Batch, noise: Noise) -> Losses:
+    def _paint(self, volumes: tf.Tensor, batch: Batch, noise: Noise, joint: bool) -> Losses:
         views = batch["views"] + (noise.uniform(2) - 0.5) * _VIEW_JITTER_DEGREES
         views = noise.where_heads(views, views * [-1.0, 1.0])
         photos = noise.where_heads(batch["images"], tf.reverse(batch["images"], [2]))
-        return self._cycles.losses(self.model.sketch(volumes, views), photos, noise)
+        return self._cycles.losses(self.model.sketch(volumes, views), photos, noise, joint)
 
     def _joint(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         fake = self.model.shape_generator(noise.normal(self._config.shape_code))
-        texture = self._paint(self.model.occupancy(fake), batch, noise)
+        texture = self._paint(self.model.occupancy(fake), batch, noise, joint=True)
         shape = self._shapes.losses(self._real_fields(batch), noise, fake)
         return Losses(
             *(

@@ -13,7 +13,7 @@ from von_tf.training.method import Losses
 from von_tf.training.noise import Noise
 
 # Missing a leg is worse than thickening it.
-_FILLED_WEIGHT = 4.0
+_FILLED_WEIGHT = 3.0
 _RECONSTRUCTION = 100.0
 _KL = 0.05
 # The most that a shape is squeezed along X, Y and Z, and that its middle is moved along Y and Z.

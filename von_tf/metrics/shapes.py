@@ -44,7 +44,7 @@ def chamfer_matrix(solids: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def compare_sets(distances: np.ndarray, made: int) -> dict[str, float]:
-    """Coverage, matching distance and 1-NN accuracy, where the first `made` shapes are generated."""
+    """Coverage, matching distance and 1-NN accuracy. The first `made` shapes are generated."""
     across = distances[:made, made:]
     others = distances + np.diag(np.full(len(distances), np.inf))
     is_made = np.arange(len(distances)) < made
@@ -53,3 +53,10 @@ def compare_sets(distances: np.ndarray, made: int) -> dict[str, float]:
         "matching_distance": float(across.min(0).mean()),
         "one_nn_accuracy": float((is_made[others.argmin(1)] == is_made).mean()),
     }
+
+
+def nearest_iou(made: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> np.ndarray:
+    """Each made solid's highest IoU with a real one. Near 1, it is a copy."""
+    a, b = (np.reshape(solids, (len(solids), -1)).astype(np.float32) for solids in (made, real))
+    shared = a @ b.T
+    return (shared / np.maximum(a.sum(1)[:, None] + b.sum(1) - shared, 1)).max(1)

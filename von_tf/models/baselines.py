@@ -1,4 +1,4 @@
-"""The VON paper's baselines: a GAN of pictures with no shape, and a GAN of shapes with no colour."""
+"""The VON paper's baselines: GANs of pictures with no shape, and of shapes with no colour."""
 
 import tensorflow as tf
 

@@ -14,9 +14,6 @@ from von_tf.networks.texture import ImageEncoder
 from von_tf.networks.views import ViewMatcher
 from von_tf.render.framing import find_window
 
-import os
-
-X = lambda n, d: float(os.environ.get(n, d))
 # How far the encoder may move a matched view (degrees) and window.
 _VIEW_REACH, _WINDOW_REACH = 20.0, 0.2
 
@@ -41,7 +38,7 @@ class Platonic(Generator):
         self.camera = Camera(config.image_size, config.num_samples, config.projection)
         self.channels = channels
         # Optical depth per unit of length at a density of 1: a single full voxel is nearly opaque.
-        self.density_scale = X("DS", 1.5) * config.voxel_size
+        self.density_scale = 1.5 * config.voxel_size
         fast = config.recipe == "fast"
         self.decoder = VolumeDecoder(
             config.voxel_size,
@@ -91,7 +88,7 @@ class Platonic(Generator):
         found, size = self.encoder(picture), self.config.shape_code
         if self.matcher is None:  # The paper's frame is the picture's own.
             zeros = tf.zeros_like(found[:, :1])
-            return found, tf.zeros_like(found), zeros + [0.0, 0.0], zeros + FULL_WINDOW
+            return found, tf.zeros_like(found), tf.tile(zeros, [1, 2]), zeros + FULL_WINDOW
         code, log_variance, turn, shift = tf.split(found, [size, size, 2, 3], 1)
         view, window = map(tf.stop_gradient, self.matcher(picture[..., -1:]))
         view += _VIEW_REACH * tf.tanh(turn / 4)

@@ -15,6 +15,8 @@ from von_tf.render.shading import daylight
 
 # A decoder trained by cross-entropy hedges, and a hedge renders as fog. This steepens its output.
 _SHARPNESS = 4.0
+# The light that leaves a colour as it is, and how much more of it brightens black, and colour.
+_LEVEL_LIGHT, _GLOSS, _MATTE = 0.7, 0.2, 0.7
 
 
 class ShapeGenerator(keras.Model):
@@ -93,10 +95,11 @@ class Von(Generator):
         """Silhouette, depth and image, framed as the photos were, and the window that they fill."""
         sketch = self.sketch(volume, view)
         image = self.paint(sketch.relief, sketch.silhouette, z_texture)
+        # Training leaves colours unbounded. Under the mask, this is black to white.
         return {
             "silhouette": sketch.silhouette,
             "depth": sketch.depth,
-            "image": tf.clip_by_value(image, 0.0, 1.0),
+            "image": tf.minimum(tf.maximum(image, 1 - sketch.silhouette), 1.0),
             "window": sketch.window,
         }
 
@@ -110,11 +113,9 @@ class Von(Generator):
         if self.config.recipe == "paper":
             colour = self.texture_generator(relief, code)
         else:
-            light = daylight(relief, mask)
-            colour = self.texture_generator(tf.concat([relief, mask, light * mask], -1), code)
-            import os
-
-            colour += float(os.environ.get("SH", 1)) * (light - 0.7) * (0.15 + 0.6 * colour)
+            # With no true depth, photos teach colour but little shading. So that is built in.
+            colour = self.texture_generator(tf.concat([relief, mask], -1), code)
+            colour += (daylight(relief, mask) - _LEVEL_LIGHT) * (_GLOSS + _MATTE * colour)
         return 1 + mask * (colour - 1)
 
     @traced

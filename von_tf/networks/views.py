@@ -10,8 +10,10 @@ from von_tf.geometry.views import ViewRange
 from von_tf.networks.shape import unfold
 
 # A family can settle inside out, as a wire cube seems to. Several start apart, and the best stays.
-FAMILIES = 6
-_TEMPLATES = 3
+FAMILIES = 4
+_TEMPLATES = 4
+# A candidate that fits worse than the best by this share counts 1/e as much.
+_BLEND = 0.3
 _GRID = 16
 _PIXELS = 32
 _DENSITY = 24.0
@@ -84,7 +86,7 @@ class ViewMatcher(keras.Model):
         return tf.reshape(pictures, [FAMILIES, self.candidates, -1]), cameras
 
     def mismatch(self, masks: tf.Tensor, silhouettes: tf.Tensor) -> tf.Tensor:
-        """The mean squared difference [B, ...] of masks [B, H, W, 1] from silhouettes [..., pixels]."""
+        """Mean squared differences [B, ...] of masks from silhouettes [..., pixels]."""
         shrink = masks.shape[1] // _PIXELS
         flat = tf.reshape(tf.nn.avg_pool2d(masks, shrink, shrink, "VALID"), [-1, _PIXELS**2])
         rows = tf.reshape(silhouettes, [-1, _PIXELS**2])
@@ -99,7 +101,11 @@ class ViewMatcher(keras.Model):
         self.cameras.assign(cameras[best])
 
     def call(self, masks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The view [B, 2] and window [B, 3] of each mask's best candidate."""
-        best = tf.argmin(self.mismatch(masks, self.silhouettes), 1)
-        view, window = tf.split(tf.gather(self.cameras, best), [2, 3], 1)
+        """Each mask's view [B, 2] and window [B, 3], blended around its best candidate."""
+        mismatch = self.mismatch(masks, self.silhouettes)
+        best = tf.gather(self.cameras, tf.argmin(mismatch, 1))
+        near = tf.abs(self.cameras[:, 0] - best[:, :1]) < 1.5 * _AZIMUTH_STEP
+        excess = mismatch / (tf.reduce_min(mismatch, 1, keepdims=True) + 1e-3)
+        weights = tf.nn.softmax(tf.where(near, -excess / _BLEND, -1e9))
+        view, window = tf.split(tf.matmul(weights, self.cameras), [2, 3], 1)
         return view, window

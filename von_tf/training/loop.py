@@ -110,7 +110,7 @@ class Trainer:
     def _require_finite(self, broken: Sequence[str]) -> None:
         if broken:
             raise UserError(
-                f"{broken[0]} is not finite at step {self.step_number}; nothing saved was replaced. "
+                f"{broken[0]} is not finite at step {self.step_number}; what was saved is kept. "
                 "Run again with a lower learning rate, or with --precision=float32."
             )
 

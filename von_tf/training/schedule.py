@@ -19,7 +19,7 @@ class Clock:
 
 
 def allowances(budget: Budget, shares: Mapping[str, float]) -> dict[str, float]:
-    """Each stage's part of the budget. Steps are whole, add up, and reach each stage if they can."""
+    """Each stage's part of the budget. Steps are whole, add up, and skip no stage needlessly."""
     total = sum(shares.values())
     if budget.unit == "seconds":
         return {name: budget.amount * share / total for name, share in shares.items()}

@@ -1,0 +1,167 @@
+import json
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+from von_tf import UserError, load, open_dataset, render
+from von_tf.apps import commands, editing, inversion, meshing
+from von_tf.apps.objects import Object3D, is_trained_view, reframe
+from von_tf.io.assets import save_mesh
+from von_tf.io.outputs import OutputFolder
+
+
+@pytest.fixture(scope="module")
+def von(von_run):
+    return load(von_run)
+
+
+@pytest.fixture(scope="module")
+def platonic(platonic_run):
+    return load(platonic_run)
+
+
+@pytest.fixture(scope="module")
+def photo(tiny_data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("photo") / "my chair.jpg"
+    picture = (open_dataset(tiny_data).images[0][..., :3] * 255).astype("u1")
+    Image.fromarray(np.pad(picture, [(9, 3), (4, 20), (0, 0)], constant_values=255)).resize(
+        (336, 264)
+    ).save(path)
+    return path
+
+
+def run(action, model, folder, **options):
+    getattr(commands, action)(commands.Job(model, OutputFolder(folder), **options))
+    return folder
+
+
+def test_samples_are_the_models_own_and_load_again(von, von_run, run_command, tmp_path):
+    done = run_command(
+        "generate", "samples", f"--model={von_run}", f"--out={tmp_path}", "--count=18", "--seed=3"
+    )
+    assert done.returncode == 0, done.stderr
+    expected = {name: rows.numpy()[17] for name, rows in von(von.sample_codes(18, 3)).items()}
+    rgba = np.asarray(Image.open(tmp_path / "images/00017.png")) / 255
+    np.testing.assert_allclose(
+        1 + rgba[..., 3:] * (rgba[..., :3] - 1), expected["image"], atol=0.02
+    )
+    camera = json.loads((tmp_path / "cameras.jsonl").read_text().splitlines()[17])
+    depth = render.sketch(
+        expected["volume"][None], [camera["view"]], von.camera, [camera["window"]]
+    )[1]
+    np.testing.assert_allclose(np.load(tmp_path / "depths/00017.npy"), depth[0, ..., 0], atol=1e-3)
+    again = run("samples", von, tmp_path / "again", codes=tmp_path / "codes.npz", count=2)
+    first, second = (np.asarray(Image.open(f / "images/00001.png"), int) for f in (tmp_path, again))
+    assert abs(first - second)[first[..., 3] > 0].max() <= 1
+
+
+def test_only_earlier_results_are_replaced(von, tmp_path):
+    for _ in range(2):
+        run("edit", von, tmp_path, count=2)
+    (tmp_path / "samples.png").write_text("mine")
+    with pytest.raises(UserError, match="not von_tf's"):
+        run("samples", von, tmp_path)
+    assert (tmp_path / "samples.png").read_text() == "mine"
+
+
+def test_reframing_gives_what_the_fixed_camera_sees(von, tiny_data):
+    volume, view = open_dataset(tiny_data).volumes[:1], [[30, 20]]
+    framed = von.sketch(volume, view)
+    back = reframe(
+        1 - framed.silhouette.numpy()[0], framed.window.numpy()[0], np.array([0, 0, 1.0]), 32
+    )
+    assert abs(1 - back - render.sketch(volume, view, von.camera)[0][0]).numpy().mean() < 0.02
+
+
+@pytest.mark.parametrize("suffix", ["gif", "mp4"])
+def test_a_turntable_has_its_frames_and_owns_up_to_unseen_views(von, suffix, tmp_path, capsys):
+    import av
+
+    run("turntable", von, tmp_path, count=2, frames=5, format=suffix)
+    with av.open(str(tmp_path / f"turntable.{suffix}")) as video:
+        assert len(list(video.decode(video=0))) == 5
+    assert "a guess" in capsys.readouterr().err
+    assert list(is_trained_view(von, np.array([[360 + 40, 20], [170, 20], [0, 80]]))) == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_interpolation_has_both_ends_and_changes_only_what_it_should(von):
+    ends = von.sample_codes(2)
+    path = editing.interpolate(ends, ("z_shape",), 5)
+    np.testing.assert_allclose(path["z_shape"][[0, -1]], ends["z_shape"], atol=1e-6)
+    assert (path["z_texture"] == ends["z_texture"][0]).all()
+    halfway = editing.blend(np.array([1.0, 0]), np.array([0, 1.0]), np.array([0.5]))
+    np.testing.assert_allclose(halfway, [[0.5**0.5] * 2], atol=1e-6)
+
+
+def test_a_photos_texture_goes_on_new_shapes_and_on_your_own(von, photo, tmp_path):
+    with np.load(run("transfer", von, tmp_path, image=photo, count=3) / "codes.npz") as codes:
+        assert (codes["z_texture"] == codes["z_texture"][0]).all()
+        np.testing.assert_array_equal(codes["z_shape"], von.sample_codes(3)["z_shape"])
+    trimesh.creation.box([4, 2, 1]).export(tmp_path / "box.stl")
+    mesh = trimesh.load_mesh(
+        run("mesh", von, tmp_path, image=photo, shape=tmp_path / "box.stl") / "00000.glb"
+    )
+    np.testing.assert_allclose(mesh.extents, [1, 0.5, 0.25], atol=0.14)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_surface_is_closed_and_faces_outward(seed):
+    field = np.random.default_rng(seed).integers(0, 3, (6, 7, 8)) / 2
+    mesh = meshing.surface(field, 0.5)
+    assert mesh.is_watertight and mesh.is_winding_consistent and mesh.volume > 0
+
+
+@pytest.mark.parametrize("density", [0.08, 1.0])
+@pytest.mark.parametrize("suffix", ["glb", "obj", "ply"])
+def test_a_mesh_has_the_volumes_place_and_colours(platonic, density, suffix, tmp_path):
+    volume = np.zeros((16, 16, 16, 4), "f4")
+    volume[:, 8:, :, 0] = volume[:, :8, :, 2] = 1  # Red above, blue below.
+    volume[4:14, 2:14, 3:13, 3] = density
+    save_mesh(tmp_path / f"m.{suffix}", meshing.coloured_mesh(Object3D(platonic, volume)))
+    mesh = trimesh.load_mesh(tmp_path / f"m.{suffix}")
+    np.testing.assert_allclose(
+        mesh.bounds, np.array([[4, 2, 3], [14, 14, 13]]) / 16 - 0.5, atol=0.035
+    )
+    colours = (
+        mesh.visual.vertex_attributes["color"] if suffix == "glb" else mesh.visual.vertex_colors
+    )
+    height = mesh.vertices[:, 1]
+    assert (colours[height > 0.3, :3].argmax(1) == 0).mean() > 0.95
+    assert (colours[height < -0.3, :3].argmax(1) == 2).mean() > 0.95
+
+
+def test_reconstruct_writes_a_volume_a_mesh_and_a_turntable(platonic, photo, tmp_path):
+    run("reconstruct", platonic, tmp_path, image=photo, frames=4)
+    assert np.load(tmp_path / "volume.npy").shape == (16, 16, 16, 4)
+    assert trimesh.load_mesh(tmp_path / "mesh.glb").is_watertight
+    assert Image.open(tmp_path / "turntable.gif").n_frames == 4
+
+
+def test_inversion_finds_a_sample_again(von):
+    made = von(von.sample_codes(1, seed=11))
+    found = von(
+        inversion.invert(von, np.concatenate([made["image"][0], made["silhouette"][0]], -1))
+    )
+    assert inversion.overlap(found["silhouette"], made["silhouette"])[0] > 0.9
+
+
+def test_what_cannot_be_done_gets_a_reason(von, platonic, photo, tmp_path):
+    (tmp_path / "broken.png").write_bytes(b"no picture")
+    for action, model, options, message in [
+        ("reconstruct", von, {"image": photo}, "use invert"),
+        ("invert", platonic, {"image": photo}, "needs a VON"),
+        ("edit", platonic, {}, "needs a VON"),
+        ("transfer", von, {}, "--image is missing"),
+        ("transfer", von, {"image": tmp_path / "broken.png"}, "broken.png"),
+        ("samples", von, {"codes": photo}, "not a codes.npz"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            run(action, model, tmp_path / "out", **options)
+    with pytest.raises(UserError, match="empty"):
+        meshing.coloured_mesh(Object3D(von, np.zeros((16, 16, 16, 1), "f4"), np.zeros(8, "f4")))

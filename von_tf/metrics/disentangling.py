@@ -1,0 +1,60 @@
+"""What VON claims and the paper never measures: views that agree, and codes that keep apart."""
+
+import numpy as np
+
+from von_tf.geometry.camera import DISTANCE
+from von_tf.geometry.projection import look_up, project
+from von_tf.models.von import Von
+
+_TURN_DEGREES = 30.0
+_SOLID = 0.9
+_BATCH = 16
+
+
+def _pictures(model: Von, codes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    parts = []
+    for start in range(0, len(codes["view"]), _BATCH):
+        batch = {name: rows[start : start + _BATCH] for name, rows in codes.items()}
+        parts.append(model.render(model.shape(batch["z_shape"]), batch["view"], batch["z_texture"]))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def view_colour_error(model: Von, codes: dict[str, np.ndarray]) -> float:
+    """The mean RGB difference of surface points seen in two views, 30° apart toward the front."""
+    turned = codes["view"] - np.where(codes["view"][:, :1] > 0, 1, -1) * [_TURN_DEGREES, 0]
+    first, second = _pictures(model, codes), _pictures(model, {**codes, "view": turned})
+    frames = model.camera.ray_frames(codes["view"], first["window"])
+    errors = []
+    for index, (middle, direction) in enumerate(frames):
+        rows, columns = np.nonzero(first["silhouette"][index, ..., 0] > _SOLID)
+        film = (np.stack([columns, rows], 1) + 0.5) * 2 / model.camera.image_size - 1
+        pixels = np.insert(film, 0, 1, axis=1)
+        depth = first["depth"][index, rows, columns] / first["silhouette"][index, rows, columns]
+        points = pixels @ middle + (depth - DISTANCE) * (pixels @ direction)
+        there, depths, _ = project(points, turned[index], second["window"][index], model.camera)
+        cover, seen = (
+            look_up(second[name][index], there)[:, 0] for name in ("silhouette", "depth")
+        )
+        visible = (cover > _SOLID) & (abs(seen - depths * cover) < 1 / model.config.voxel_size)
+        difference = look_up(second["image"][index], there) - first["image"][index, rows, columns]
+        errors.append(abs(difference[visible]).ravel())
+    compared = np.concatenate(errors)
+    return float(compared.mean()) if compared.size else float("nan")
+
+
+def code_effects(model: Von, codes: dict[str, np.ndarray]) -> dict[str, float]:
+    """Swapping one code between samples: how far the outline (1 - IoU) and the mean colour move."""
+
+    def look(chosen: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        made = _pictures(model, chosen)
+        ink, area = (1 - made["image"]).sum((1, 2)), made["silhouette"].sum((1, 2))
+        return made["silhouette"] > 0.5, ink / np.maximum(area, 1)
+
+    mask, colour = look(codes)
+    effects = {}
+    for name in codes:
+        new_mask, new_colour = look({**codes, name: np.roll(codes[name], 1, 0)})
+        union = np.maximum((mask | new_mask).sum((1, 2, 3)), 1)
+        effects[f"{name}_moves_outline"] = float(((mask ^ new_mask).sum((1, 2, 3)) / union).mean())
+        effects[f"{name}_moves_colour"] = float(abs(colour - new_colour).mean())
+    return effects

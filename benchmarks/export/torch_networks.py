@@ -69,7 +69,7 @@ class TorchVon:
         depth, mask = _sketch(volume, view, _window(volume, view, self.camera), self.camera)
         paint = _paint_paper if self.config.recipe == "paper" else _paint_fast
         colour = paint(self.weights["texture_generator"], _relief(mask, depth), mask, z_texture)
-        maps = {"image": (1 + mask * (colour - 1)).clamp(0, 1), "silhouette": mask, "depth": depth}
+        maps = {"image": 1 + mask * (colour.clamp(0, 1) - 1), "silhouette": mask, "depth": depth}
         return {name: picture.movedim(1, -1).numpy() for name, picture in maps.items()}
 
 

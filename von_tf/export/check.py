@@ -36,7 +36,7 @@ def examples(model: Generator, signatures: Mapping[str, Signature]) -> dict[str,
     pool = model.sample_codes(_BATCH)
     pool |= {name: np.array(batch) for name, batch in model(pool).items()}
     pool["seed"] = np.arange(_BATCH, dtype=np.int64)
-    pool["window"] = np.tile(np.float32([0.1, -0.05, 0.8]), (_BATCH, 1))
+    pool["window"] = np.tile(np.array([0.1, -0.05, 0.8], np.float32), (_BATCH, 1))
     if "volume" in pool:
         pool["volume"][-1] = 0
     if "reconstruct" in signatures:

@@ -1,4 +1,4 @@
-"""Translations, in place of tf2onnx's own, of ops that ONNX Runtime would run slowly or wrongly.
+"""Translations, in place of tf2onnx's own, of ops that would run slowly, wrongly or not at all.
 
 A handler adds standard ONNX nodes that compute the same, and makes its own node an Identity.
 """
@@ -22,8 +22,39 @@ def _node(graph: Graph, op: str, *inputs: str | list[int] | np.ndarray, **attrib
     return graph.make_node(op, names, attr=attributes).output[0]
 
 
+def _conv_slabs(graph: Graph, volumes: str, sides: list[int], kernel: np.ndarray) -> str:
+    """Convolves each slab in X of [B, X, Y, Z, C], padded by one, with a kernel [2, 2, C, F].
+
+    ONNX Runtime's 2D convolution is its fastest, and absorbs the transposes around it.
+    """
+    x, y, z = sides
+    channels, filters = kernel.shape[2:]
+    slabs = _node(graph, "Reshape", volumes, [-1, y, z, channels])
+    slabs = _node(graph, "Transpose", slabs, perm=[0, 3, 1, 2])
+    slabs = _node(graph, "Conv", slabs, kernel.transpose(3, 2, 0, 1), pads=[1] * 4)
+    slabs = _node(graph, "Transpose", slabs, perm=[0, 2, 3, 1])
+    return _node(graph, "Reshape", slabs, [-1, x, y + 1, z + 1, filters])
+
+
+def _shifted(graph: Graph, volumes: str, tap: int) -> str:
+    """What tap 0 or 1 of a kernel sees along a padded X axis."""
+    return _node(graph, "Pad", volumes, [0, 1 - tap, 0, 0, 0, 0, tap, 0, 0, 0])
+
+
+def _thin_conv3d(graph: Graph, node: Node) -> str:
+    """A 2³ kernel onto few channels, after padding by one: both X taps at once, then their sum."""
+    pad, kernel = node.inputs[0], node.inputs[1].get_tensor_value(as_list=False)
+    utils.make_sure(
+        (pad.type, kernel.shape[:3]) == ("Pad", (2, 2, 2)), "no translation for %s", node
+    )
+    sides = graph.get_shape(pad.input[0])[1:4]
+    both = _conv_slabs(graph, pad.input[0], sides, np.concatenate(kernel, -1))
+    taps = graph.make_node("Split", [both], {"axis": 4, "num_outputs": 2}, output_count=2).output
+    return _node(graph, "Add", *(_shifted(graph, part, tap) for tap, part in enumerate(taps)))
+
+
 def _transposed_conv3d(graph: Graph, node: Node) -> str:
-    """A 4³ kernel of stride 2, as one matrix product from 2³ input cells to 2³ output cells.
+    """A 4³ kernel of stride 2, as a 2³ kernel from cells to blocks of 2³ outputs.
 
     Along an axis, out[2j - 1 + p] = x[j - 1] w[p + 2] + x[j] w[p], for p in (0, 1).
     """
@@ -31,13 +62,11 @@ def _transposed_conv3d(graph: Graph, node: Node) -> str:
     form = kernel.shape[:3], list(node.get_attr_value("strides")), node.get_attr_str("padding")
     utils.make_sure(form == ((4, 4, 4), [1, 2, 2, 2, 1], "SAME"), "no translation for %s", form)
     filters, channels = kernel.shape[3:]
-    x, y, z = cells = [side + 1 for side in graph.get_shape(features)[1:4]]
-    features = _node(graph, "Pad", features, [0, 1, 1, 1, 0] * 2)
-    for axis in (3, 2, 1):
-        pair = [_node(graph, "Slice", features, [i], [i + cells[axis - 1]], [axis]) for i in (1, 0)]
-        features = _node(graph, "Concat", *pair, axis=4)
-    matrix = kernel.reshape(*[2] * 6, filters, channels).transpose(0, 2, 4, 7, 1, 3, 5, 6)
-    blocks = _node(graph, "MatMul", features, matrix.reshape(8 * channels, 8 * filters))
+    x, y, z = (side + 1 for side in graph.get_shape(features)[1:4])
+    taps = np.flip(kernel.reshape(*[2] * 6, filters, channels), (0, 2, 4))
+    taps = taps.transpose(2, 4, 0, 7, 1, 3, 5, 6).reshape(2, 2, 2 * channels, 8 * filters)
+    pairs = _node(graph, "Concat", *(_shifted(graph, features, tap) for tap in (0, 1)), axis=4)
+    blocks = _conv_slabs(graph, pairs, [x, y - 1, z - 1], taps)
     blocks = _node(graph, "Reshape", blocks, [-1, x, y, z, 2, 2, 2 * filters])
     blocks = _node(graph, "Transpose", blocks, perm=[0, 1, 4, 2, 5, 3, 6])
     volume = _node(graph, "Reshape", blocks, [-1, 2 * x, 2 * y, 2 * z, filters])
@@ -59,16 +88,42 @@ def _select(graph: Graph, node: Node) -> str:
     return _node(graph, "Where", *node.input)
 
 
+def _reduce(graph: Graph, node: Node) -> str:
+    """One axis at a time: a single running sum over a whole picture loses three digits."""
+    result, axes = node.input[0], np.ravel(node.inputs[1].get_tensor_value(as_list=False))
+    for axis in sorted(axes.astype(np.int64) % graph.get_rank(result)):
+        result = _node(graph, f"Reduce{node.type}", result, [axis], keepdims=1)
+    if node.get_attr_value("keep_dims"):
+        return result
+    return _node(graph, "Squeeze", result, axes.astype(np.int64))
+
+
 def _handler(translate: Callable[[Graph, Node], str]) -> tuple[Callable[..., None], list[str]]:
     def handle(graph: Graph, node: Node, *_: Any) -> None:
         graph.replace_inputs(node, [translate(graph, node)])
         node.type = "Identity"
+        node.attr.clear()
 
     return handle, []
 
 
 HANDLERS = {
+    "Conv3D": _handler(_thin_conv3d),
     "Conv3DBackpropInputV2": _handler(_transposed_conv3d),
     "GatherV2": _handler(_gather),
+    "Mean": _handler(_reduce),
+    "Sum": _handler(_reduce),
     "SelectV2": _handler(_select),
 }
+
+
+def gather_parts(graph: Graph, nodes: list[Node]) -> list[Node]:
+    """A rewriter: real(gather(complex(a, b))) is gather(a). ONNX Runtime has no complex numbers."""
+    for node in nodes:
+        if node.type in ("Real", "Imag") and (gather := node.inputs[0]).type == "GatherV2":
+            utils.make_sure(gather.inputs[0].type == "Complex", "no translation for %s", node.name)
+            part = gather.inputs[0].input[node.type == "Imag"]
+            graph.replace_inputs(node, [part, *gather.input[1:]])
+            node.type = "GatherV2"
+    graph.delete_unused_nodes(graph.outputs)
+    return graph.get_nodes()

@@ -6,13 +6,18 @@ from pathlib import Path
 import onnx
 import onnxruntime
 import tensorflow as tf
-from tf2onnx import tf_loader, tfonnx
+from tf2onnx import optimizer, tf_loader, tfonnx
 
 from von_tf.export import onnx_handlers
 from von_tf.export.check import Arrays, Example, verify
 from von_tf.export.signatures import Signature
 
 OPSET = 18
+# A weight is stored once for each use until merged. Runtimes do the other passes themselves.
+_PASSES = {
+    "remove_identity": optimizer.IdentityOptimizer,
+    "merge_duplication": optimizer.MergeDuplicatedNodesOptimizer,
+}
 
 
 def write(
@@ -53,8 +58,10 @@ def _convert(name: str, signature: Signature, example: Example) -> onnx.ModelPro
         output_names=outputs,
         tensors_to_rename=dict(zip(inputs + outputs, names, strict=True)),
         custom_op_handlers=onnx_handlers.HANDLERS,
+        custom_rewriter=[onnx_handlers.gather_parts],
     )
-    # Without tf2onnx's optimiser, which copies all weights in each pass: runtimes have their own.
+    # To catch errors, the optimiser would copy all weights in each pass.
+    graph = optimizer.optimize_graph(graph, catch_errors=False, optimizers=_PASSES)
     model = graph.make_model(
         name,
         graph_name=name,

@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-5
 # Along a side. Bricks are numbered in float32, which counts exactly up to 256³.
 _MOST_BRICKS = 128
 # A frame whose rays all stand still, far from the cube.
-_ASIDE = np.float32([np.full((3, 3), 9) * [[1], [0], [0]], np.zeros((3, 3))])
+_ASIDE = np.array([np.diag([9, 0, 0]), np.zeros((3, 3))], np.float32)
 
 
 def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
@@ -37,10 +37,11 @@ def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
     # Indices [N, 1] into [stretches, B, rays]. N is never 0, which means "keep" to ONNX's Reshape.
     near_solid = _near_solid(volumes, lines, offsets, march)
     kept = tf.cast(tf.where(tf.concat([[True], near_solid[1:]], 0)), tf.int32)
-    stretch = tf.truncatediv(kept, batch * rays)
-    ray = kept - stretch * (batch * rays)
+    flat = tf.squeeze(kept, 1)
+    stretch = tf.truncatediv(flat, batch * rays)
+    ray = flat - stretch * (batch * rays)
 
-    along = tf.gather(offsets[:, 0], stretch) + (offsets[0] - offsets[0, 0])[:, None, None]
+    along = tf.gather(offsets[:, 0], stretch) + (offsets[0] - offsets[0, 0])[:, None]
     coordinates = []
     for (middle, direction), size in zip(lines, volumes.shape[1:4], strict=True):
         start, pace = (
@@ -51,14 +52,17 @@ def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
     samples = twin.look_up(volumes, tf.truncatediv(ray, rays), coordinates, march, _read_voxels)
     layers = twin.to_layers(samples, along + (march.near + march.far) / 2, march)
     layers = [
-        tf.reshape(tf.scatter_nd(kept, layer, [stretches * batch * rays, 1]), [stretches, -1, rays])
+        tf.reshape(tf.scatter_nd(kept, layer, [stretches * batch * rays]), [stretches, -1, rays])
         for layer in twin.merge(layers, length, march)
     ]
     return twin.to_images(twin.merge(layers, stretches, march), march)
 
 
 def _read_voxels(voxels: tf.Tensor, index: tf.Tensor, offsets: list[tf.Tensor]) -> list[tf.Tensor]:
-    return [tf.gather(voxels, index + offset) for offset in offsets]
+    # A gather costs the same for 8 bytes as for 4, so neighbours in z travel as a complex number.
+    neighbours = tf.complex(voxels[:-1], voxels[1:])
+    pairs = [tf.gather(neighbours, index + offset) for offset in offsets[::2]]
+    return [part(pair) for pair in pairs for part in (tf.math.real, tf.math.imag)]
 
 
 def _near_solid(

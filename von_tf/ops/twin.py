@@ -69,7 +69,7 @@ def look_up(
     """
     # Two layers of zeros at the far side give a clamped position a whole cell of zeros.
     padded = tf.pad(volumes, [[0, 0], [1, 2], [1, 2], [1, 2], [0, 0]])
-    sides = [padded.shape[axis] or tf.shape(padded)[axis] for axis in (1, 2, 3)]
+    sides = _sizes(padded)[1:4]
     index, fractions = owners, []
     for side, coordinate in zip(sides, coordinates, strict=True):
         cell = tf.stop_gradient(tf.floor(coordinate))
@@ -79,6 +79,10 @@ def look_up(
     channels = march.mode.volume_channels
     planes = tf.unstack(tf.reshape(padded, [-1, channels]), channels, axis=1)
     return [_blend(read_corners(plane, index, offsets), fractions) for plane in planes]
+
+
+def _sizes(tensor: tf.Tensor) -> list[int | tf.Tensor]:
+    return [size or tf.shape(tensor)[axis] for axis, size in enumerate(tensor.shape)]
 
 
 def _read_cells(voxels: tf.Tensor, index: tf.Tensor, offsets: list[tf.Tensor]) -> list[tf.Tensor]:
@@ -110,7 +114,7 @@ def to_layers(
 
 
 def merge(layers: list[tf.Tensor], count: int, march: March) -> list[tf.Tensor]:
-    """Layers [count, B, rays], front first, as one layer [B, rays] that looks the same."""
+    """Layers [count, ...], front first, as one layer [...] that looks the same."""
     if march.mode is Mode.VISUAL_HULL:
         return [tf.reduce_sum(layers[0], 0)]
     return _composite(layers, count)
@@ -127,17 +131,16 @@ def to_images(channels: list[tf.Tensor], march: March) -> tf.Tensor:
 
 
 def _composite(layers: list[tf.Tensor], count: int) -> list[tf.Tensor]:
-    """Front-to-back compositing of premultiplied channels [count, B, rays], opacity last.
+    """Front-to-back compositing of premultiplied channels [count, ...], opacity last.
 
     Neighbours merge in pairs. `cumprod` has a wrong gradient at a factor of 0, and ONNX lacks it.
     """
-    rays = layers[0].shape[-1]
-    batch = tf.shape(layers[0])[1]
+    rays = _sizes(layers[0])[1:]
     while count > 1:
         if count % 2:
-            layers = [tf.pad(layer, [[0, 1], [0, 0], [0, 0]]) for layer in layers]
+            layers = [tf.pad(layer, [[0, 1], *[[0, 0]] * len(rays)]) for layer in layers]
         count = (count + 1) // 2
-        pairs = [tf.unstack(tf.reshape(x, [count, 2, batch, rays]), 2, axis=1) for x in layers]
+        pairs = [tf.unstack(tf.reshape(x, [count, 2, *rays]), 2, axis=1) for x in layers]
         clear = 1 - pairs[-1][0]
         layers = [front + clear * back for front, back in pairs]
     return [layer[0] for layer in layers]

@@ -44,11 +44,13 @@ def _arrays(tensors: dict) -> Arrays:
 def measure(
     generate: Callable[[Arrays], Arrays], codes: Arrays, batch: int, seconds: float
 ) -> dict:
-    """The median time of a call, over the codes in turn, and the results of the warm-up call."""
+    """The median time of a call, over the codes in turn, and the results of a warm-up call."""
     batches = [
         {name: codes[name][start : start + batch] for name in INPUTS}
         for start in range(0, len(codes["view"]) - batch + 1, batch)
     ]
+    # Twice: ONNX Runtime plans its memory in one call, and allocates it in the next.
+    generate(batches[-1])
     results, times = generate(batches[0]), []
     while sum(times) < seconds or len(times) < 2:
         start = time.perf_counter()

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python .venv
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv
 DEMO ?= runs/demo
 
 .PHONY: install test lint demo

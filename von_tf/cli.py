@@ -45,7 +45,7 @@ def required_path(flag: str) -> Path:
 
 def number_pair(flag: str) -> tuple[float, float]:
     try:
-        low, high = map(float, flags.FLAGS[flag].value)
+        low, high = map(float, flags.FLAGS[flag].value or ())
     except ValueError:
         raise UserError(f"--{flag} takes two numbers, such as -45,45.") from None
     return low, high

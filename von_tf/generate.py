@@ -87,10 +87,11 @@ def main(words: list[str]) -> None:
     from von_tf.io.outputs import OutputFolder
     from von_tf.models.store import load
 
-    plain = ("count", "seed", "shape_up", "shape_front", "frames", "format")
+    plain = ("count", "shape_up", "shape_front", "frames", "format")
     job = commands.Job(
         load(model),
         OutputFolder(out),
+        seed=FLAGS.seed,
         view=view,
         codes=cli.path("codes"),
         image=cli.path("image"),

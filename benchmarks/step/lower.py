@@ -72,9 +72,10 @@ def main() -> None:
         inputs = [names[id(handle)] for handle in concrete.captured_inputs]
         expected = []
         if flags.FLAGS.check:
-            plain, batch = tf.function(step, autograph=False), arguments[0]
+            # Under XLA here too: it draws other Gaussian numbers than TensorFlow's own kernel.
+            batch = arguments[0]
             for _ in range(CHECKED_STEPS):
-                losses = plain(batch, np.array(number, np.int64), arguments[2])
+                losses = compiled(batch, np.array(number, np.int64), arguments[2])
                 expected.append({name: float(value) for name, value in losses.items()})
                 batch, number = next(batches), number + 1
         stages.append(

@@ -3,7 +3,6 @@
 import argparse
 import json
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -47,12 +46,13 @@ def main() -> None:
     budget = Budget(options.steps, "steps") if options.steps else Budget(options.seconds, "seconds")
     allowed = schedule.allowances(budget, {s["name"]: s["share"] for s in plan["stages"]})
     number = 0
-    programs = list(ThreadPoolExecutor().map(compile_stage, plan["stages"]))
-    for stage, program in zip(plan["stages"], programs, strict=True):
+    for stage in plan["stages"]:
+        program = compile_stage(stage)
         size, expected, clock = stage["batch_size"], stage["expected"], schedule.Clock()
         streams = {name: getattr(data, name) for name in stage["streams"]}
-        durations, started = [], time.perf_counter()
+        durations, waits, started = [], [], time.perf_counter()
         for (batch,) in feed.batches(streams, plan["seed"], size, [range(size)], number):
+            waits.append(time.perf_counter() - started - clock.seconds)
             progress = 0 if expected else clock.used(budget) / allowed[stage["name"]]
             fed = [*batch.values(), np.int64(number), np.float32(progress)]
             inputs = jax.block_until_ready(jax.device_put(fed))
@@ -77,6 +77,7 @@ def main() -> None:
             "batch_size": size,
             "steps": clock.steps,
             "median_step_ms": round(1e3 * float(np.median(durations)), 2),
+            "median_input_wait_ms": round(1e3 * float(np.median(waits)), 2),
             "matches_tensorflow": True if expected else None,
             "losses": {name: round(float(value), 3) for name, value in losses.items()},
         }

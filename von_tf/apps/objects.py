@@ -108,7 +108,7 @@ def reframe(image: np.ndarray, window: np.ndarray, target: np.ndarray, size: int
         )
         for band in np.moveaxis(image, -1, 0)
     ]
-    return np.clip(1 - np.dstack(inks), 0, 1)
+    return np.clip(1 - np.dstack([np.asarray(ink) for ink in inks]), 0, 1)
 
 
 def ring(frames: int, elevation: float, first_azimuth: float = 0.0) -> np.ndarray:

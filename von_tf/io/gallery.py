@@ -12,7 +12,9 @@ from von_tf.io.atomic import atomic_path
 _FRAME_MILLISECONDS = 70
 
 
-def grid(rows: Sequence[Sequence[np.ndarray] | np.ndarray], gap: int = 2) -> np.ndarray:
+def grid(
+    rows: Sequence[Sequence[np.ndarray] | np.ndarray] | np.ndarray, gap: int = 2
+) -> np.ndarray:
     """Rows of grey or RGB pictures of one size, as one RGB picture on white."""
     height, width = rows[0][0].shape[:2]
     columns = max(len(row) for row in rows)

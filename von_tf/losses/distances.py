@@ -35,8 +35,10 @@ def cross_entropy(logits: tf.Tensor, target: tf.Tensor, filled_weight: float = 1
 
 def roughness(volumes: tf.Tensor) -> tf.Tensor:
     """The mean squared difference between neighbouring voxels, added over the three axes."""
-    return (
-        l2(volumes[:, 1:], volumes[:, :-1])
-        + l2(volumes[:, :, 1:], volumes[:, :, :-1])
-        + l2(volumes[:, :, :, 1:], volumes[:, :, :, :-1])
-    )
+    terms = []
+    for axis in (1, 2, 3):
+        # On a CPU, the gradient of a split is many times faster than that of an indexing slice.
+        before, _ = tf.split(volumes, [-1, 1], axis)
+        _, after = tf.split(volumes, [1, -1], axis)
+        terms.append(l2(before, after))
+    return tf.add_n(terms)

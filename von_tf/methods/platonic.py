@@ -27,6 +27,10 @@ _KL, _SPARSITY, _SMOOTHNESS = 0.015, 5.0, 10.0
 _VIEW_CYCLE = 0.3
 
 
+def _density(volume: tf.Tensor) -> tf.Tensor:
+    return tf.split(volume, [-1, 1], -1)[1]
+
+
 class PlatonicMethod(AveragedMethod):
     model: Platonic
     average: Platonic
@@ -112,9 +116,11 @@ class PlatonicMethod(AveragedMethod):
                 model.prior, mean, spread, noise.normal, noise.uniform
             )
             if self._fast:
-                losses.generator["sparsity"] = _SPARSITY * sample_mean(volume[..., -1:])
+                losses.generator["sparsity"] = _SPARSITY * sample_mean(_density(volume))
                 losses.generator["smoothness"] = _SMOOTHNESS * roughness(volume)
-                losses.generator["kl"] = _KL * kl_from_standard_normal(mean, log_variance)
+                # The error is a mean over channels, and a colour picture has more to say.
+                kl = kl_from_standard_normal(mean, log_variance) / model.channels
+                losses.generator["kl"] = _KL * kl
         else:
             volume = model.decode(noise.normal(config.shape_code))
 
@@ -139,7 +145,7 @@ class PlatonicMethod(AveragedMethod):
             fooled, judged = wasserstein(
                 self._critic,
                 batch["volumes"],
-                volume[..., -1:],
+                _density(volume),
                 noise.uniform(),
                 weights.gradient_penalty,
             )

@@ -10,8 +10,10 @@ def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
     a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
     # With C = R'R, the trace of the root is the sum of the singular values of R_a R_b'. That holds
     # with fewer samples than features too, where the usual matrix root is unstable.
-    root_a, root_b = (np.linalg.qr((x - x.mean(0)) / (len(x) - 1) ** 0.5, "r") for x in (a, b))
-    shared = np.linalg.svd(root_a @ root_b.T, compute_uv=False).sum()
+    root_a, root_b = (
+        np.asarray(np.linalg.qr((x - x.mean(0)) / (len(x) - 1) ** 0.5, "r")) for x in (a, b)
+    )
+    shared = np.linalg.norm(root_a @ root_b.T, "nuc")
     spread = (root_a**2).sum() + (root_b**2).sum() - 2 * shared
     return float(((a.mean(0) - b.mean(0)) ** 2).sum() + spread)
 

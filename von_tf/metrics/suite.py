@@ -108,7 +108,8 @@ class Evaluation:
 
     def shapes(self) -> Scores:
         count = min(self.count, _MOST_SHAPES, len(self.train.volumes))
-        whole, made = [], []
+        whole: list[bool] = []
+        made: list[np.ndarray] = []
         for out in self._samples(count):
             solids = out["volume"].numpy()[..., 0] > 0.5
             whole += map(shapes.is_whole, solids)

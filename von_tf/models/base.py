@@ -67,7 +67,8 @@ class Generator(keras.Model):
         shapes = {"z_shape": (config.shape_code,), "view": (2,), "window": (3,), **sample_shapes}
         self.code_names = tuple(name for name in shapes if name.startswith("z_"))
         # Past Keras, which would wrap these dicts to look for weights in them.
-        vars(self).update(sample_shapes=shapes, graphs={})
+        object.__setattr__(self, "sample_shapes", shapes)
+        object.__setattr__(self, "graphs", {})
 
     def specs(self, *names: str) -> dict[str, tf.TensorSpec]:
         return {name: tf.TensorSpec([None, *self.sample_shapes[name]], name=name) for name in names}

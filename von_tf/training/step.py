@@ -33,7 +33,8 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
         batch: Batch, key: tf.Tensor, progress: tf.Tensor, first: int
     ) -> tuple[list, Terms]:
         losses = stage.losses(batch, Noise(key, global_batch, first, per_part), progress)
-        gradients, terms = [], {}
+        gradients = []
+        terms: Terms = {}
         for side, owned in zip(losses, (variables[:split], variables[split:]), strict=True):
             means = {name: tf.reduce_sum(term) / global_batch for name, term in side.items()}
             terms |= means

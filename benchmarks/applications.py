@@ -1,0 +1,45 @@
+"""Times a VON's applications after start-up, and measures how well it inverts pictures.
+
+python -m benchmarks.applications RUN DATA [COUNT]
+"""
+
+import sys
+import time
+import timeit
+
+import numpy as np
+
+import von_tf
+from von_tf.apps import inversion, meshing
+from von_tf.apps.objects import Object3D
+
+
+def main(run: str, data: str, count: str = "10") -> None:
+    model = von_tf.load(run)
+    codes = model.sample_codes(int(count), seed=1234)
+    thing = Object3D.from_codes(model, codes)
+    for name, action in [
+        ("new view", lambda: thing.pictures([[30, 20]])),
+        ("mesh", lambda: meshing.coloured_mesh(thing)),
+    ]:
+        print(f"{name}: {1e3 * np.median(timeit.repeat(action, number=1, repeat=7)):.1f} ms")
+
+    own, photos = model(codes), von_tf.open_dataset(data).images
+    real = photos[np.linspace(0, len(photos) - 1, max(1, int(count) // 2)).astype(int)]
+    for name, pictures in [
+        ("own", np.concatenate([own["image"], own["silhouette"]], -1)),
+        ("real", real),
+    ]:
+        for index, picture in enumerate(pictures):
+            start = time.perf_counter()
+            found = inversion.invert(model, picture)
+            seconds = time.perf_counter() - start
+            made, mask = model(found)["silhouette"][0].numpy() > 0.5, picture[..., 3:] > 0.5
+            report = f"invert {name} {index}: {seconds:.0f} s, IoU {(made & mask).sum() / (made | mask).sum():.2f}"
+            if name == "own":
+                report += f", view off by {abs(found['view'][0] - codes['view'][index]).max():.0f}°"
+            print(report, flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -35,7 +35,8 @@ def main(run: str, data: str, count: str = "10") -> None:
             found = inversion.invert(model, picture)
             seconds = time.perf_counter() - start
             made, mask = model(found)["silhouette"][0].numpy() > 0.5, picture[..., 3:] > 0.5
-            report = f"invert {name} {index}: {seconds:.0f} s, IoU {(made & mask).sum() / (made | mask).sum():.2f}"
+            iou = (made & mask).sum() / (made | mask).sum()
+            report = f"invert {name} {index}: {seconds:.0f} s, IoU {iou:.2f}"
             if name == "own":
                 report += f", view off by {abs(found['view'][0] - codes['view'][index]).max():.0f}°"
             print(report, flush=True)

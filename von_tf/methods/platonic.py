@@ -38,6 +38,8 @@ class PlatonicMethod(AveragedMethod):
     def __init__(self, config: PlatonicConfig, weights: PlatonicLosses, masks: np.ndarray) -> None:
         """`masks` are those of some of the photos: they pick the best family of templates."""
         self._masks = masks
+        # Errors count against the pictures' own darkness: 1 for masks, less for faint x-rays.
+        self._error_scale = float(masks.sum() / (masks**2).sum()) ** 2 if config.xray else 1.0
         self._config, self._weights, self._fast = config, weights, config.recipe == "fast"
         views = config.view_range.spread(np.random.default_rng(0).random((4096, 2)))
         super().__init__(lambda: Platonic(config), views, smooth=self._fast)
@@ -91,7 +93,7 @@ class PlatonicMethod(AveragedMethod):
         assert matcher is not None
         # A family first agrees on one shape; only then may its templates differ.
         silhouettes, _ = matcher.render_candidates(tf.clip_by_value(5 * progress - 3, 0.0, 1.0))
-        mismatch = matcher.mismatch(batch["images"][..., 3:], silhouettes)
+        mismatch = self._error_scale * matcher.mismatch(batch["images"][..., 3:], silhouettes)
         temperature = _FIRST_TEMPERATURE * (_LAST_TEMPERATURE / _FIRST_TEMPERATURE) ** progress
         appeal = -mismatch / temperature - self._prices
         choice = tf.stop_gradient(tf.nn.softmax(appeal))
@@ -111,7 +113,9 @@ class PlatonicMethod(AveragedMethod):
             spread = tf.exp(log_variance / 2) if self._fast else tf.zeros_like(mean)
             volume = model.decode(mean + spread * noise.normal(config.shape_code))
             front = model.project(volume, view, window)
-            losses.generator["reconstruction"] = weights.reconstruction * l2(front, photos)
+            losses.generator["reconstruction"] = (
+                weights.reconstruction * self._error_scale * l2(front, photos)
+            )
             losses.generator["prior"] = flow_matching(
                 model.prior, mean, spread, noise.normal, noise.uniform
             )

@@ -58,7 +58,7 @@ class TextureCycles:
         mean, log_variance = tf.split(model.texture_encoder(photo), 2, 1)
         log_variance = tf.minimum(log_variance, 10.0)
         photo_code = mean + tf.exp(log_variance / 2) * noise.normal(code_size)
-        repainted = model.paint(handed_on(raw_depth * mask), mask, photo_code)
+        repainted = model.paint(handed_on(raw_depth * mask), mask, photo_code, lit=False)
 
         true_scores, _ = self.sketch_discriminator(tf.concat([relief, silhouette], -1))
         estimated_scores, _ = self.sketch_discriminator(tf.concat([raw_depth * mask, mask], -1))

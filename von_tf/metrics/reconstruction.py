@@ -16,7 +16,7 @@ from von_tf.metrics.shapes import chamfer_matrix
 
 SIDE = 32
 _NOVEL_VIEWS = np.array([[90, 0], [-45, 30], [135, 30], [0, 60]], np.float32)
-_LEVELS = np.linspace(0.05, 0.95, 19)
+_LEVELS = np.geomspace(0.01, 0.9, 40)
 
 
 def in_picture_frame(

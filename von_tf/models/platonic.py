@@ -106,7 +106,9 @@ class Platonic(Generator):
 
     @traced
     def frame(self, volume: tf.Tensor, view: tf.Tensor) -> tf.Tensor:
-        """The window that frames each volume as photos are."""
+        """The window that frames each volume as photos are. X-rays are not framed."""
+        if self.config.xray:
+            return tf.zeros_like(view[:, :1]) + FULL_WINDOW
         return find_window(volume[..., -1:], view, self.camera, self.density_scale)
 
     @traced

@@ -107,14 +107,17 @@ class Von(Generator):
     def sketch(self, volume: tf.Tensor, view: tf.Tensor) -> Sketch:
         return framed_sketch(volume, view, self.camera)
 
-    def paint(self, relief: tf.Tensor, mask: tf.Tensor, z_texture: tf.Tensor) -> tf.Tensor:
-        """The texture network's colours inside the mask, and white outside it."""
-        code = tf.convert_to_tensor(z_texture, tf.float32)
-        if self.config.recipe == "paper":
-            colour = self.texture_generator(relief, code)
-        else:
-            # With no true depth, photos teach colour but little shading. So that is built in.
-            colour = self.texture_generator(tf.concat([relief, mask], -1), code)
+    def paint(
+        self, relief: tf.Tensor, mask: tf.Tensor, z_texture: tf.Tensor, lit: bool = True
+    ) -> tf.Tensor:
+        """The texture network's colours inside the mask, and white outside it.
+
+        With no true depth, photos teach colour but little shading, so the fast recipe adds light.
+        A guessed relief must not be `lit`: the network would learn to cancel that light.
+        """
+        code, fast = tf.convert_to_tensor(z_texture, tf.float32), self.config.recipe == "fast"
+        colour = self.texture_generator(tf.concat([relief, mask], -1) if fast else relief, code)
+        if fast and lit:
             colour += (daylight(relief, mask) - _LEVEL_LIGHT) * (_GLOSS + _MATTE * colour)
         return 1 + mask * (colour - 1)
 

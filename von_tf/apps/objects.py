@@ -14,6 +14,7 @@ from von_tf.models.von import Von
 
 BATCH = 16
 _VIEW_TOLERANCE_DEGREES = 5.0
+_HAZE_MARGIN = 1.1
 
 Arrays = dict[str, np.ndarray]
 
@@ -72,8 +73,11 @@ class Object3D:
             return 0.5
         return density_level(self.volume[..., -1], self.model.density_scale)
 
-    def pictures(self, views: np.ndarray) -> Arrays:
-        """Image, silhouette and window for each of views [N, 2], each framed tightly."""
+    def pictures(self, views: np.ndarray, through: np.ndarray | None = None) -> Arrays:
+        """Image, silhouette and window for each of views [N, 2], each framed tightly.
+
+        A PlatonicGAN can also look `through` one given window.
+        """
         parts = []
         for batch in in_batches({"view": np.asarray(views, np.float32)}):
             volumes = np.repeat(self.volume[None], len(batch["view"]), 0)
@@ -81,7 +85,10 @@ class Object3D:
                 codes = np.repeat(np.asarray(self.z_texture)[None], len(volumes), 0)
                 parts.append(self.model.render(volumes, batch["view"], codes))
             else:
-                window = self.model.frame(volumes, batch["view"])
+                if through is None:
+                    window = self.model.frame(volumes, batch["view"])
+                else:
+                    window = np.tile(through, (len(volumes), 1))
                 parts.append(
                     {**self.model.render(volumes, batch["view"], window), "window": window}
                 )
@@ -93,6 +100,9 @@ class Object3D:
         centres, reach = pictures["window"][:, :2], pictures["window"][:, 2:]
         low, high = (centres - reach).min(0), (centres + reach).max(0)
         common = np.array([*(low + high) / 2, (high - low).max() / 2])
+        if isinstance(self.model, Platonic):  # A tight frame cuts off faint parts.
+            common[2] *= _HAZE_MARGIN
+            pictures = self.pictures(views, through=common)
         pairs = zip(pictures["image"], pictures["window"], strict=True)
         return np.stack([reframe(image, window, common, size) for image, window in pairs])
 

@@ -19,6 +19,9 @@ from PIL import Image, ImageOps
 from von_tf.data import discovery, store
 from von_tf.data.dataset import open_dataset
 from von_tf.data.shapes import ShapeReader
+from von_tf.training import feed
+
+_STEP_SECONDS = 0.05
 
 
 def timed_prepare(*flags: str) -> None:
@@ -81,6 +84,15 @@ def reading(scratch: Path, count: str = "6777") -> None:
     for batch in batches:
         fields[batch]
     print(f"{(time.perf_counter() - start) / len(batches) * 1000:.0f} ms for a batch of 8")
+
+    # The trainer's own feed, with a sleep in place of a step far shorter than any at this size.
+    fed, waits = feed.batches({"fields": fields}, 0, 8, [range(8)], 0), []
+    for _ in range(100):
+        start = time.perf_counter()
+        next(fed)
+        waits.append(time.perf_counter() - start)
+        time.sleep(_STEP_SECONDS)
+    print(f"waits for {np.mean(waits) / _STEP_SECONDS:.1%} of a {_STEP_SECONDS} s step")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from von_tf.apps import editing, inversion, meshing
 from von_tf.apps.objects import (
     Arrays,
     Object3D,
-    in_batches,
     is_trained_view,
     require_3d,
     require_von,
@@ -27,7 +26,7 @@ from von_tf.errors import UserError
 from von_tf.io.assets import save_mesh
 from von_tf.io.gallery import grid, save_animation, save_picture, to_image, with_alpha
 from von_tf.io.outputs import OutputFolder
-from von_tf.models.base import Generator
+from von_tf.models.base import Generator, in_batches
 from von_tf.models.platonic import Platonic
 from von_tf.models.von import Von
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from von_tf.apps.objects import Arrays, in_batches, require_von
+from von_tf.apps.objects import Arrays, require_von
 from von_tf.errors import UserError
-from von_tf.models.base import Generator
+from von_tf.models.base import Generator, in_batches
 
 
 def images(model: Generator, codes: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -1,28 +1,21 @@
 """One object of a model's, kept so that it can be seen from any side without being made again."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from PIL import Image
 
 from von_tf.errors import UserError
 from von_tf.geometry.levels import density_level
-from von_tf.models.base import Generator
+from von_tf.models.base import Generator, in_batches
 from von_tf.models.platonic import Platonic
 from von_tf.models.von import Von
 
-BATCH = 16
 _VIEW_TOLERANCE_DEGREES = 5.0
 _HAZE_MARGIN = 1.1
 
 Arrays = dict[str, np.ndarray]
-
-
-def in_batches(arrays: Mapping[str, np.ndarray]) -> Iterator[Arrays]:
-    count = len(next(iter(arrays.values())))
-    for start in range(0, count, BATCH):
-        yield {name: array[start : start + BATCH] for name, array in arrays.items()}
 
 
 def require_3d(model: Generator, action: str) -> Von | Platonic:

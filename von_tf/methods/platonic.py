@@ -18,7 +18,7 @@ from von_tf.training.noise import Noise
 _TEMPLATE_RATE = 0.25
 # Matching starts out soft, so that no early guess at a view becomes permanent.
 _FIRST_TEMPERATURE, _LAST_TEMPERATURE = 0.06, 0.003
-# Lets the photos crowd on some views, at a price. Without one they all settle on a billboard.
+# How far the photos may crowd on some views. If all could take one, a billboard would fit them.
 _CROWDING = 0.05
 # One picture says nothing of what it hides. These keep that part like other objects', empty where
 # nothing needs it, and smooth.

@@ -4,18 +4,18 @@ import numpy as np
 
 from von_tf.geometry.camera import DISTANCE
 from von_tf.geometry.projection import look_up, project
+from von_tf.models.base import in_batches
 from von_tf.models.von import Von
 
 _TURN_DEGREES = 30.0
 _SOLID = 0.9
-_BATCH = 16
 
 
 def _pictures(model: Von, codes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    parts = []
-    for start in range(0, len(codes["view"]), _BATCH):
-        batch = {name: rows[start : start + _BATCH] for name, rows in codes.items()}
-        parts.append(model.render(model.shape(batch["z_shape"]), batch["view"], batch["z_texture"]))
+    parts = [
+        model.render(model.shape(batch["z_shape"]), batch["view"], batch["z_texture"])
+        for batch in in_batches(codes)
+    ]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -13,7 +13,7 @@ from von_tf.data.dataset import Dataset, Rows
 from von_tf.geometry.camera import Camera
 from von_tf.io.atomic import atomic_path
 from von_tf.metrics import disentangling, inception, reconstruction, shapes, statistics
-from von_tf.models.base import Generator
+from von_tf.models.base import Generator, in_batches
 from von_tf.models.baselines import ImageGan, ShapeGan
 from von_tf.models.platonic import Platonic
 from von_tf.models.von import Von
@@ -65,9 +65,9 @@ class Evaluation:
         return None
 
     def _samples(self, count: int) -> Iterator[dict]:
-        codes = self.model.sample_codes(count, self.seed)
-        for start in tqdm(range(0, count, _BATCH), disable=None, leave=False):
-            batch = {name: rows[start : start + _BATCH] for name, rows in codes.items()}
+        for batch in tqdm(
+            in_batches(self.model.sample_codes(count, self.seed)), disable=None, leave=False
+        ):
             out = self.model(batch)
             if isinstance(self.model, Platonic):  # Framed as the photos are.
                 scene = out["volume"], batch["view"]

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import keras
@@ -13,6 +13,13 @@ from von_tf.config import ModelConfig
 from von_tf.errors import UserError
 
 VIEW_POOL = 512
+_BATCH = 16
+
+
+def in_batches(arrays: Mapping[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+    count = len(next(iter(arrays.values())))
+    for start in range(0, count, _BATCH):
+        yield {name: array[start : start + _BATCH] for name, array in arrays.items()}
 
 
 def _check_shapes(

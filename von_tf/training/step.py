@@ -9,6 +9,9 @@ from von_tf.training.method import Batch, Stage, Terms
 from von_tf.training.noise import Noise
 
 Step = Callable[[Sequence[Batch], tf.Tensor, tf.Tensor], Terms]
+# AddN starts from whichever input is free to be overwritten, so a sum of three rounds by thread
+# timing. A sum of two cannot.
+_IN_PAIRS = tf.AggregationMethod.EXPERIMENTAL_TREE
 
 
 def local_replicas(strategy: tf.distribute.Strategy) -> list[int]:
@@ -21,6 +24,8 @@ def local_replicas(strategy: tf.distribute.Strategy) -> list[int]:
 
 def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) -> Step:
     """Returns step(one batch per local replica, step number, progress) -> mean loss terms."""
+    # This graph rewrite would merge the pairs again.
+    tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
     global_batch = loop.batch_size * stage.batch_scale
     per_replica = global_batch // strategy.num_replicas_in_sync
     per_part = per_replica // loop.accumulate
@@ -39,7 +44,12 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
             means = {name: tf.reduce_sum(term) / global_batch for name, term in side.items()}
             terms |= means
             if owned:
-                gradients += tf.gradients(list(means.values()), owned, unconnected_gradients="zero")
+                gradients += tf.gradients(
+                    list(means.values()),
+                    owned,
+                    unconnected_gradients="zero",
+                    aggregation_method=_IN_PAIRS,
+                )
         return gradients, terms
 
     def replica_gradients(

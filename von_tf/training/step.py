@@ -50,7 +50,8 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
                     unconnected_gradients="zero",
                     aggregation_method=_IN_PAIRS,
                 )
-        return gradients, terms
+        # Pairwise sums name no device, and gradients are only reduced in bulk if they all do.
+        return [tf.identity(gradient) for gradient in gradients], terms
 
     def replica_gradients(
         batch: Batch, key: tf.Tensor, progress: tf.Tensor, first: int

@@ -50,7 +50,8 @@ def traced(method: Callable[..., Any]) -> Callable[..., Any]:
         key = (method.__name__, *batches)
         if key not in model.graphs:
             model.graphs[key] = tf.function(
-                lambda batches: method(model, **batches),
+                # TensorFlow takes lambdas from one line for one function, and warns of retracing.
+                functools.partial(lambda batches: method(model, **batches)),
                 input_signature=[model.specs(*batches)],
                 autograph=False,
             )

@@ -39,7 +39,7 @@ setup(
         "von_tf.presets",
     ],
     package_dir={"von_tf.presets": "configs"},
-    package_data={"": ["*.flags", "*.html", "*.css", "*.js", "*.json", "py.typed"]},
+    package_data={"": ["*.flags", "*.html", "*.css", "*.js", "*.json", "*.npz", "py.typed"]},
     ext_modules=[Extension("von_tf.ops.ray_march", sources=[], optional=True)],
     cmdclass={"build_ext": BuildOp},
 )

@@ -24,17 +24,20 @@ def main(run: str, data: str, count: str = "10") -> None:
     ]:
         print(f"{name}: {1e3 * np.median(timeit.repeat(action, number=1, repeat=7)):.1f} ms")
 
-    own, photos = model(codes), von_tf.open_dataset(data).images
+    def pictures_of(codes: dict) -> dict:
+        return model.render(model.shape(codes["z_shape"]), codes["view"], codes["z_texture"])
+
+    own, photos = pictures_of(codes), von_tf.open_dataset(data).images
     real = photos[np.linspace(0, len(photos) - 1, max(1, int(count) // 2)).astype(int)]
     for name, pictures in [
-        ("own", np.concatenate([own["image"], own["silhouette"]], -1)),
+        ("own", np.concatenate([own["image"], own["alpha"]], -1)),
         ("real", real),
     ]:
         for index, picture in enumerate(pictures):
             start = time.perf_counter()
             found = inversion.invert(model, picture)
             seconds = time.perf_counter() - start
-            made, mask = model(found)["silhouette"][0].numpy() > 0.5, picture[..., 3:] > 0.5
+            made, mask = pictures_of(found)["alpha"][0].numpy() > 0.5, picture[..., 3:] > 0.5
             iou = (made & mask).sum() / (made | mask).sum()
             report = f"invert {name} {index}: {seconds:.0f} s, IoU {iou:.2f}"
             if name == "own":

@@ -9,7 +9,11 @@ from typing import NoReturn
 
 from absl import flags
 
+from von_tf.config import METRICS, EvaluationRequest
 from von_tf.errors import UserError
+
+AXES = [sign + axis for axis in "xyz" for sign in ("+", "-", "")]
+MODEL_HELP = "The --run_dir of a training run, or a shipped model: chairs, platonic_chairs."
 
 
 def run(main: Callable[..., None], usage: str | None, takes_words: bool = False) -> NoReturn:
@@ -59,3 +63,22 @@ def import_tensorflow() -> None:
             importlib.import_module("tensorflow")
         finally:
             os.dup2(terminal.fileno(), 2)
+
+
+def define_evaluation_flags(metrics_help: str, count: int) -> None:
+    command = {"module_name": sys.argv[0]}  # --help lists the flags of the command's own module.
+    flags.DEFINE_list("metrics", [], f"Among {','.join(METRICS)}. {metrics_help}", **command)
+    flags.DEFINE_integer("count", count, "How many samples to measure.", 2, 20_000, **command)
+    flags.DEFINE_string(
+        "inception", None, "Inception's model.safetensors, in place of a download.", **command
+    )
+    flags.DEFINE_string(
+        "classes", None, "For shape_fid: a folder with a folder of shapes per class.", **command
+    )
+
+
+def evaluation_request(seed: int) -> EvaluationRequest:
+    metrics = tuple(flags.FLAGS.metrics)
+    if unknown := [name for name in metrics if name not in METRICS]:
+        raise UserError(f"--metrics has {unknown[0]}: choose among {','.join(METRICS)}.")
+    return EvaluationRequest(metrics, flags.FLAGS.count, seed, path("inception"), path("classes"))

@@ -15,6 +15,12 @@ MethodName = Literal["von", "platonic", "dcgan", "lsgan", "wgan_gp", "gan3d"]
 Settings = TypeVar("Settings", bound=Any)
 VOXEL_SIZES = (16, 32, 64, 128, 256)
 IMAGE_SIZES = (32, 64, 128, 256)
+PICTURE_METRICS = ("fid", "kid", "precision_recall")
+METRICS = (
+    *PICTURE_METRICS, "shapes", "shape_fid", "consistency", "disentanglement", "reconstruction",
+)  # fmt: skip
+# The file that marks a folder as a run's, and that a trainer locks.
+RUN_LOCK = ".von_tf_run"
 
 
 def setting(default: Any, meaning: str, least: float = 0) -> Any:
@@ -52,6 +58,11 @@ class ModelConfig:
 @dataclasses.dataclass(frozen=True)
 class VonConfig(ModelConfig):
     texture_code: int = setting(8, "VON: length of z_texture.", least=1)
+
+    @property
+    def voxel_pixels(self) -> float:
+        """About how many pixels wide a voxel is in a framed picture, and at least one."""
+        return max(1.0, self.image_size / self.voxel_size)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,11 +103,15 @@ class VonLosses(Rates):
     """The defaults are the paper's."""
 
     image_cycle: float = setting(10.0, "VON: weight of photo -> sketch -> photo.")
-    sketch_cycle: float = setting(25.0, "VON: weight of sketch -> image -> sketch.")
-    code_cycle: float = setting(1.0, "VON: weight of z_texture -> image -> z_texture.")
     kl: float = setting(0.05, "VON: weight that keeps texture codes Gaussian.")
-    mask: float = setting(2.5, "VON: weight that ties estimated depth to the photo's mask.")
     joint_shape: float = setting(0.05, "VON: weight of the shape loss in the joint stage.")
+
+
+@dataclasses.dataclass(frozen=True)
+class PaperVonLosses(VonLosses):
+    sketch_cycle: float = setting(25.0, "VON's paper recipe: weight of sketch -> image -> sketch.")
+    code_cycle: float = setting(1.0, "VON's paper recipe: weight of code -> image -> code.")
+    mask: float = setting(2.5, "VON's paper recipe: weight that ties depth to the photo's mask.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +141,7 @@ class LoopConfig:
             raise UserError(f"--seed must be below {2**32}.")
 
 
-SETTING_GROUPS = (LoopConfig, VonConfig, VonLosses, PlatonicConfig, PlatonicLosses)
+SETTING_GROUPS = (LoopConfig, VonConfig, PaperVonLosses, PlatonicConfig, PlatonicLosses)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,6 +150,17 @@ class Budget:
 
     amount: float
     unit: Literal["steps", "seconds"]
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluationRequest:
+    """Which metrics to take, on how many samples, and where their networks come from."""
+
+    metrics: tuple[str, ...] = ()
+    count: int = 1000
+    seed: int = 0
+    inception: Path | None = None
+    classes: Path | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,4 +174,5 @@ class TrainRequest:
     stages: tuple[str, ...] = ()
     init_from: Path | None = None
     replicas: int | None = None
+    evaluation: EvaluationRequest = dataclasses.field(default_factory=EvaluationRequest)
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)

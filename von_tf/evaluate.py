@@ -6,31 +6,22 @@ docs/evaluation.md defines the metrics.
 """
 
 import json
-import os
 import sys
-from pathlib import Path
 
 from absl import flags
 
 from von_tf import cli
+from von_tf.config import METRICS, PICTURE_METRICS
 from von_tf.errors import UserError
 
-FLAGS = flags.FLAGS
-METRICS = (
-    "fid", "kid", "precision_recall", "shapes", "consistency", "disentanglement", "reconstruction",
-)  # fmt: skip
-
-flags.DEFINE_string("model", None, "The --run_dir of a training run.")
+flags.DEFINE_string("model", None, cli.MODEL_HELP)
 flags.DEFINE_string("data", None, "A folder made by von_tf.prepare.")
-flags.DEFINE_list("metrics", [], f"Among {','.join(METRICS)}. Default: all that apply.")
-flags.DEFINE_integer("count", 1000, "How many samples to draw.", 2, 20_000)
 flags.DEFINE_integer("seed", 0, "Of the samples.", 0, 2**63 - 1)
-flags.DEFINE_string("inception", None, "Inception's model.safetensors, in place of a download.")
+cli.define_evaluation_flags("Default: all that apply.", count=1000)
 
 
 def main() -> None:
-    if unknown := [name for name in FLAGS.metrics if name not in METRICS]:
-        raise UserError(f"--metrics has {unknown[0]}: choose among {','.join(METRICS)}.")
+    request = cli.evaluation_request(flags.FLAGS.seed)
     model, data = cli.required_path("model"), cli.required_path("data")
     from von_tf.data.dataset import open_dataset
 
@@ -40,28 +31,22 @@ def main() -> None:
     from von_tf.metrics.suite import Evaluation
     from von_tf.models.store import load
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "von_tf"
-    evaluation = Evaluation(
-        load(model), *splits, FLAGS.count, FLAGS.seed, cache, cli.path("inception")
-    )
-    for name in FLAGS.metrics:
-        if reason := evaluation.obstacle(name):
-            raise UserError(f"no {name}: {reason}.")
-    chosen = FLAGS.metrics or [name for name in METRICS if not evaluation.obstacle(name)]
+    evaluation = Evaluation(load(model), *splits, request)
+    chosen = request.metrics or [name for name in METRICS if not evaluation.obstacle(name)]
     if not chosen:
         raise UserError(
             f"no metric compares this model with {data}: give the data it learned from."
         )
     offline = None
     for name in chosen:
-        if offline and name in METRICS[:3]:
+        if offline and name in PICTURE_METRICS:
             continue
         try:
             print(json.dumps(evaluation.measure(name)), flush=True)
         except WeightsUnavailableError as error:
             offline = error
             print(f"notice: skipping the metrics that need Inception: {error}", file=sys.stderr)
-    if offline and FLAGS.metrics:
+    if offline and request.metrics:
         sys.exit(1)
 
 

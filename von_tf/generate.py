@@ -21,22 +21,21 @@ from von_tf import cli
 from von_tf.errors import UserError
 
 FLAGS = flags.FLAGS
-_AXES = [sign + axis for axis in "xyz" for sign in ("+", "-", "")]
 _MESH_FORMATS = ("glb", "obj", "ply")
 _NAMED_VIEWS = {
     "front": (0, 10), "three_quarter": (35, 20), "right": (90, 10), "left": (-90, 10),
     "back": (180, 10), "top": (0, 90),
 }  # fmt: skip
 
-flags.DEFINE_string("model", None, "The --run_dir of a training run.")
+flags.DEFINE_string("model", None, cli.MODEL_HELP)
 flags.DEFINE_string("out", None, "The folder to write to.")
 flags.DEFINE_integer("count", None, "How many objects.", 1, 1_000_000)
 flags.DEFINE_integer("seed", 0, "Names the objects: the same whatever --count.", 0, 2**63 - 1)
 flags.DEFINE_string("codes", None, "A codes.npz written earlier, in place of --seed.")
 flags.DEFINE_string("image", None, "A photo to reconstruct, invert, or take the texture of.")
 flags.DEFINE_string("shape", None, "A mesh or volume of your own, to texture.")
-flags.DEFINE_enum("shape_up", None, _AXES, "The up axis of --shape; +y unless stated.")
-flags.DEFINE_enum("shape_front", None, _AXES, "The axis that --shape faces; +z unless stated.")
+flags.DEFINE_enum("shape_up", None, cli.AXES, "The up axis of --shape; +y unless stated.")
+flags.DEFINE_enum("shape_front", None, cli.AXES, "The axis that --shape faces; +z unless stated.")
 flags.DEFINE_list("view", None, f"AZIMUTH,ELEVATION in degrees, or {', '.join(_NAMED_VIEWS)}.")
 flags.DEFINE_integer("frames", None, "In a turntable (36) or an interpolation (8).", 2, 720)
 flags.DEFINE_enum("format", None, [*_MESH_FORMATS, "gif", "mp4"], "Of meshes or turntables.")

@@ -16,7 +16,6 @@ from von_tf import cli
 from von_tf.errors import UserError
 
 FLAGS = flags.FLAGS
-_AXES = [sign + axis for axis in "xyz" for sign in ("+", "-", "")]
 
 flags.DEFINE_string("out", None, "The data set's folder: new, empty, or made by this command.")
 flags.DEFINE_enum("builtin", None, ["chairs", "cars", "airplanes"], "Procedural data, not files.")
@@ -28,8 +27,8 @@ _ABOUT_FILES = [
     flags.DEFINE_string("images", None, "A folder of photos, at any depth."),
     flags.DEFINE_string("masks", None, "A folder of masks, white on black, named as the photos."),
     flags.DEFINE_string("views", None, "A CSV of file, azimuth, elevation; or VON's pose .npz."),
-    flags.DEFINE_enum("shape_up", None, _AXES, "The files' up axis; +y unless stated."),
-    flags.DEFINE_enum("shape_front", None, _AXES, "The axis faced; +z, or -y when up is z."),
+    flags.DEFINE_enum("shape_up", None, cli.AXES, "The files' up axis; +y unless stated."),
+    flags.DEFINE_enum("shape_front", None, cli.AXES, "The axis faced; +z, or -y when up is z."),
     flags.DEFINE_string("shape_key", None, "The array to read from files that hold several."),
     flags.DEFINE_bool("xray", False, "Keep whole grey pictures, with their intensity as alpha."),
     flags.DEFINE_list("azimuths", "-90,90", "The range of estimated azimuths; 0 is the front."),

@@ -27,7 +27,8 @@ flags.DEFINE_integer("steps", None, "Length of the whole run, in steps.", lower_
 flags.DEFINE_float("minutes", None, "Length of the whole run, in minutes.", lower_bound=1e-3)
 flags.DEFINE_list("stages", [], "Which stages to train, such as texture,joint. Default: all.")
 flags.DEFINE_string("init_from", None, "An earlier run whose weights this one starts from.")
-flags.DEFINE_integer("replicas", None, "Devices to train on. Default: all GPUs.", lower_bound=1)
+flags.DEFINE_integer("replicas", None, "Devices on each machine. Default: all GPUs.", lower_bound=1)
+cli.define_evaluation_flags("Taken at each save, for TensorBoard. Default: none.", count=250)
 
 
 def _define(field: dataclasses.Field) -> flags.FlagHolder:
@@ -91,6 +92,7 @@ def read_request() -> config.TrainRequest:
         stages=tuple(FLAGS.stages),
         init_from=cli.path("init_from"),
         replicas=FLAGS.replicas,
+        evaluation=cli.evaluation_request(seed=0),
         settings={flag.name: _checked(flag) for flag in _SETTINGS if flag.value is not None},
     )
 

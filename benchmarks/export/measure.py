@@ -17,7 +17,7 @@ OUTPUTS = ("image", "silhouette", "depth")
 def load(runtime: str, model: Path, export: Path) -> Callable[[Arrays], Arrays]:
     """`generate` from arrays to arrays, with the runtime's default threads."""
     if runtime.startswith("torch"):
-        from benchmarks.export.torch_networks import TorchVon
+        from benchmarks.torch_von.generator import TorchVon
 
         return TorchVon(model / "model.npz", channels_last=runtime == "torch-channels-last")
     if runtime == "onnx":

@@ -30,15 +30,17 @@ def main() -> None:
     cli.import_tensorflow()
     import tensorflow as tf
 
-    from von_tf.methods import launch, recipes
+    from von_tf.methods import launch
     from von_tf.networks.weights import assign_all
     from von_tf.training import feed
     from von_tf.training.step import make_step
 
-    bundle, data = request.run_dir, launch.open_data(request)
+    bundle = request.run_dir
     bundle.mkdir(parents=True, exist_ok=True)
+    launch.ensure_data(request)
+    data, recipe = launch.open_plan(request)
     loop, strategy = override(LoopConfig(), request.settings), tf.distribute.get_strategy()
-    method = launch.build(recipes.plan(request, data), loop, strategy)
+    method = launch.build(recipe, loop, strategy)
     state = method.state()
     if result := cli.path("collect"):
         with np.load(Path(result) / "average.npz") as arrays:

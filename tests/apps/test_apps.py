@@ -144,11 +144,12 @@ def test_reconstruct_writes_a_volume_a_mesh_and_a_turntable(platonic, photo, tmp
 
 
 def test_inversion_finds_a_sample_again(von):
-    made = von(von.sample_codes(1, seed=11))
-    found = von(
-        inversion.invert(von, np.concatenate([made["image"][0], made["silhouette"][0]], -1))
-    )
-    assert inversion.overlap(found["silhouette"], made["silhouette"])[0] > 0.9
+    def picture(codes):
+        return von.render(von.shape(codes["z_shape"]), codes["view"], codes["z_texture"])
+
+    made = picture(von.sample_codes(1, seed=11))
+    found = picture(inversion.invert(von, np.concatenate([made["image"][0], made["alpha"][0]], -1)))
+    assert inversion.overlap(found["alpha"], made["alpha"])[0] > 0.9
 
 
 def test_what_cannot_be_done_gets_a_reason(von, platonic, photo, tmp_path):

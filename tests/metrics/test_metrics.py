@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -6,8 +7,10 @@ from scipy import linalg, ndimage
 from scipy.spatial.distance import cdist
 from skimage import data as photographs
 
-from von_tf import Camera, open_dataset
-from von_tf.metrics import inception, reconstruction, shapes, statistics
+from von_tf import Camera, UserError, load, open_dataset
+from von_tf.data.builtin import build_builtin
+from von_tf.metrics import classifier, health, inception, reconstruction, shapes, statistics
+from von_tf.networks.weights import named_weights
 
 RNG = np.random.default_rng(0)
 
@@ -94,8 +97,55 @@ def test_offline_evaluation_gives_the_other_metrics(
     results = {line["metric"]: line for line in map(json.loads, done.stdout.splitlines())}
     assert list(results) == ["shapes", "consistency", "disentanglement"]
     assert results["shapes"]["data"] == open_dataset(tiny_data).fingerprint
-    assert (
-        results["disentanglement"]["z_texture_moves_outline"]
-        == 0
-        < results["disentanglement"]["view_moves_outline"]
-    )
+    moved = results["disentanglement"]
+    assert moved["z_texture_moves_outline"] < moved["view_moves_outline"] / 3
+
+
+def test_statistics_match_published_implementations():
+    """The figures are torch-fidelity 0.3.0's for FID and KID, and prdc 0.2's for the others."""
+    rng = np.random.RandomState(0)
+    a, b = rng.rand(300, 16) @ rng.rand(16, 16) / 8, rng.rand(300, 16) @ rng.rand(16, 16) / 8
+    b = (a[::-1] * 3 + b) / 4
+    assert statistics.frechet_distance(a, b) == pytest.approx(0.0148783019, rel=1e-6)
+    assert statistics.kernel_distance(a, b) == pytest.approx(0.0027788106, rel=1e-6)
+    assert statistics.precision_and_recall(a, b) == pytest.approx((0.45, 262 / 300))
+
+
+def test_shape_fid_tells_classes_apart_and_trains_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(classifier, "_LEAST_STEPS", 60)
+    solids = {}
+    for kind in ("chairs", "cars"):
+        build_builtin(kind, tmp_path / kind, 16, 32, count=30)
+        solids[kind] = open_dataset(tmp_path / kind).volumes[:][..., 0] > 0.5
+        with pytest.raises(UserError, match=r"no folder|two or more"):
+            classifier.ShapeClassifier(tmp_path / "classes")
+        (tmp_path / "classes" / kind).mkdir(parents=True)
+        np.save(tmp_path / "classes" / kind / "all.npy", solids[kind])
+    trained = classifier.ShapeClassifier(tmp_path / "classes")
+    assert trained.about["classifier_accuracy"] > 0.9
+    chairs, cars = map(trained.features, solids.values())
+    within = statistics.frechet_distance(chairs[:15], chairs[15:])
+    assert statistics.frechet_distance(chairs[:15], cars[15:]) > 3 * within
+
+    monkeypatch.delattr(classifier.ShapeClassifier, "_train")
+    again = classifier.ShapeClassifier(tmp_path / "classes")
+    np.testing.assert_array_equal(again.features(solids["cars"]), cars)
+
+
+@pytest.mark.parametrize(
+    ("silenced", "symptom"),
+    [
+        ("nothing", None),
+        ("shape_generator/decoder/project/kernel", "empty|every z_shape"),
+        ("texture_generator/to_style/0/kernel", "every z_texture"),
+    ],
+)
+def test_a_generator_that_ignores_a_code_is_noticed(silenced, symptom):
+    model = load("chairs")
+    if symptom:
+        weights = named_weights(model)[silenced]
+        weights.assign(0 * weights)
+        assert re.search(symptom, health.symptom(model))
+    else:
+        assert health.symptom(model) is None

@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy import ndimage
 
 from von_tf import UserError, load
 from von_tf.config import ModelConfig, PlatonicConfig, VonConfig
@@ -93,6 +94,15 @@ def test_a_seed_names_the_same_codes_at_any_count(von):
 def test_an_empty_shape_is_a_white_picture(von):
     out = von.render(np.zeros((1, 16, 16, 16, 1)), [[10, 20]], np.ones((1, 8)))
     np.testing.assert_array_equal(out["image"], 1)
+
+
+def test_a_picture_stays_in_its_silhouette_and_loses_only_the_rim(von):
+    cube = np.pad(np.ones((3, 12, 12, 12, 1), "f4"), [(0, 0), *[(2, 2)] * 3, (0, 0)])
+    out = von.render(cube, [[0, 0], [30, 20], [70, 40]], RNG.normal(0, 3, (3, 8)))
+    silhouette, alpha, image = (out[name].numpy() for name in ("silhouette", "alpha", "image"))
+    assert (alpha >= -1e-6).all() and (alpha <= silhouette).all() and (image >= 1 - alpha).all()
+    core = ndimage.minimum_filter(silhouette, (1, 9, 9, 1)) > 0.9999
+    assert core.any() and (alpha[core] > 0.99).all() and (alpha < silhouette - 0.2).any()
 
 
 @pytest.mark.parametrize(

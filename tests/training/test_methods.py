@@ -60,6 +60,15 @@ def test_the_papers_joint_stage_has_every_equation(tiny_request, tmp_path):
     }
 
 
+def test_the_fast_recipes_painter_learns_from_photos_alone(tiny_request, tmp_path):
+    both = {"texture_generator", "texture_encoder"}
+    assert reach(tiny_request(tmp_path), "texture") == {
+        "image_cycle": both,
+        "trim": both,
+        "kl": {"texture_encoder"},
+    }
+
+
 @pytest.mark.parametrize("representation", ["voxels", "df"])
 def test_the_texture_loss_reaches_the_shape_generator(representation, tiny_request, tmp_path):
     build_builtin("chairs", tmp_path / "data", 16, 32, representation, count=4)
@@ -126,6 +135,7 @@ def test_a_method_that_does_not_fit_is_refused(tiny_request, tiny_data, run_comm
         ("gan3d", {}, "needs shapes"),
         ("platonic", {"supervision": "3d"}, "--supervision=3d needs shapes"),
         ("platonic", {"image_cycle": 1.0}, "--image_cycle does nothing"),
+        ("dcgan", {"accumulate": 2}, "leave out --accumulate"),
         ("platonic", {"image_size": 128}, "--image_size=128, but"),
         ("platonic", {"batch_size": 3, "accumulate": 2}, "multiple of 2"),
     ]:

@@ -2,10 +2,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy import ndimage
 
 from von_tf.config import Budget
 from von_tf.geometry.views import NAMED_RANGES
-from von_tf.methods.von_shape import stretch
+from von_tf.methods.augment import coarsen, squeeze, stretch
 from von_tf.networks.shape import fold, unfold
 from von_tf.training import feed, schedule
 from von_tf.training.noise import Noise
@@ -61,3 +62,22 @@ def test_random_views_cover_the_sphere_evenly():
     # Half of a sphere lies within 30° of its equator.
     assert (abs(views[:, 1]) < 30).mean() == pytest.approx(0.5, abs=0.02)
     assert views[:, 0].min() < -179 and views[:, 0].max() > 179
+
+
+@pytest.mark.parametrize("voxel_pixels", [1.0, 2.0, 4.0])
+def test_a_coarsened_mask_holds_the_mask_and_stays_near_it(voxel_pixels):
+    masks = np.zeros((4, 64, 64, 1), "f4")
+    masks[:, 20:44, 31] = masks[:, 20:30, 24:40] = 1
+    coarse = coarsen(tf.constant(masks), noise(), voxel_pixels).numpy()
+    assert (masks <= coarse).all() and coarse.max() <= 1
+    assert (coarse.sum((1, 2, 3)) > masks.sum((1, 2, 3))).all()
+    distance = ndimage.distance_transform_edt(masks[0, ..., 0] == 0)
+    assert not coarse[:, distance > 4.5 * voxel_pixels].any()
+
+
+def test_squeezing_keeps_a_photos_colour_and_its_white_background():
+    photos = np.tile(np.float32([1, 1, 1, 0]), (4, 32, 32, 1))
+    photos[:, 1:31, 8:24] = [1, 0.5, 0, 1]
+    colour, mask = np.split(squeeze(tf.constant(photos), noise()), [3], -1)
+    np.testing.assert_allclose(colour, 1 + mask * [0, -0.5, -1], atol=1e-5)
+    assert mask.sum((1, 2, 3)).std() > 5

@@ -14,15 +14,16 @@ from von_tf.apps.objects import (
     Arrays,
     Object3D,
     is_trained_view,
+    photo_for,
     require_3d,
     require_von,
     ring,
     trained_range,
 )
 from von_tf.apps.sheets import sample_sheet
-from von_tf.data.photos import read_photo
 from von_tf.data.shapes import ShapeReader
 from von_tf.errors import UserError
+from von_tf.geometry.camera import FULL_WINDOW
 from von_tf.io.assets import save_mesh
 from von_tf.io.gallery import grid, save_animation, save_picture, to_image, with_alpha
 from von_tf.io.outputs import OutputFolder
@@ -65,11 +66,13 @@ class Job:
             _note_untrained(self.model, codes["view"])
         return editing.transfer(self.model, self.photo(), codes) if self.image else codes
 
+    def save_codes(self, codes: Arrays) -> None:
+        np.savez(self.out / "codes.npz", allow_pickle=False, **codes)
+
     def photo(self) -> np.ndarray:
         if self.image is None:
             raise UserError("--image is missing: give a photo of one object on a plain background.")
-        xray = isinstance(self.model, Platonic) and self.model.config.xray
-        return read_photo(self.image, self.model.config.image_size, xray=xray)
+        return photo_for(self.model, self.image)
 
     def objects(self, codes: Arrays) -> list[Object3D]:
         """The codes' objects; or, with --shape, that shape under each of their textures."""
@@ -115,7 +118,7 @@ def samples(job: Job) -> None:
 
 def _write_samples(job: Job, codes: Arrays) -> None:
     model, out, number = job.model, job.out, 0
-    np.savez(out / "codes.npz", allow_pickle=False, **codes)
+    job.save_codes(codes)
     sheet = sample_sheet(model, {name: rows[:_SHEET_SAMPLES] for name, rows in codes.items()})
     save_picture(out / "samples.png", sheet)
     progress = tqdm(total=len(codes["view"]), disable=None, leave=False)
@@ -131,7 +134,7 @@ def _write_samples(job: Job, codes: Arrays) -> None:
             for index, view in enumerate(batch["view"]):
                 _write_sample(out, f"{number:05d}", {k: v[index] for k, v in made.items()})
                 if "silhouette" in made:
-                    window = made["window"][index].tolist() if "window" in made else [0, 0, 1]
+                    window = made["window"][index].tolist() if "window" in made else FULL_WINDOW
                     camera = {"sample": number, "view": view.tolist(), "window": window}
                     print(json.dumps(camera | dataclasses.asdict(model.camera)), file=cameras)
                 number += 1
@@ -140,7 +143,7 @@ def _write_samples(job: Job, codes: Arrays) -> None:
 
 def _write_sample(out: OutputFolder, name: str, made: Arrays) -> None:
     if "image" in made:
-        alpha = made.get("silhouette")
+        alpha = made.get("alpha", made.get("silhouette"))
         picture = made["image"] if alpha is None else with_alpha(made["image"], alpha)
         # Not atomically: a sync per small file would take longer than making it.
         to_image(picture).save(out / f"images/{name}.png")
@@ -151,7 +154,7 @@ def _write_sample(out: OutputFolder, name: str, made: Arrays) -> None:
 def turntable(job: Job) -> None:
     require_3d(job.model, "turntable")
     codes = job.chosen_codes(6)
-    np.savez(job.out / "codes.npz", allow_pickle=False, **codes)
+    job.save_codes(codes)
     _write_turntable(job, job.objects(codes), *(job.view or (-30.0, _TURNTABLE_ELEVATION)))
 
 
@@ -168,7 +171,7 @@ def edit(job: Job) -> None:
     require_von(job.model, "edit")
     codes = job.chosen_codes(6)
     codes["view"][:] = codes["view"][0]
-    np.savez(job.out / "codes.npz", allow_pickle=False, **codes)
+    job.save_codes(codes)
     save_picture(job.out / "edit.png", grid(editing.cross(job.model, codes, codes["z_texture"])))
 
 
@@ -177,7 +180,7 @@ def interpolate(job: Job) -> None:
     ends = job.chosen_codes(2)
     changes = dict.fromkeys([*((name,) for name in model.code_names), model.code_names])
     rows = [editing.interpolate(ends, changing, job.frames or 8) for changing in changes]
-    np.savez(job.out / "codes.npz", allow_pickle=False, **rows[-1])
+    job.save_codes(rows[-1])
     save_picture(job.out / "interpolate.png", grid([editing.images(model, row) for row in rows]))
 
 
@@ -192,7 +195,7 @@ def transfer(job: Job) -> None:
 def mesh(job: Job) -> None:
     require_3d(job.model, "mesh")
     codes = job.chosen_codes(1)
-    np.savez(job.out / "codes.npz", allow_pickle=False, **codes)
+    job.save_codes(codes)
     for index in tqdm(range(len(codes["view"])), disable=None, leave=False):
         (thing,) = job.objects({name: rows[index : index + 1] for name, rows in codes.items()})
         save_mesh(job.out / f"{index:05d}.{job.format or 'glb'}", meshing.coloured_mesh(thing))
@@ -211,7 +214,7 @@ def reconstruct(job: Job) -> None:
 def invert(job: Job) -> None:
     model, photo = require_von(job.model, "invert"), job.photo()
     codes = inversion.invert(model, photo, job.seed)
-    np.savez(job.out / "codes.npz", allow_pickle=False, **codes)
+    job.save_codes(codes)
     front = editing.images(model, codes)[0]
     _write_recovered(job, Object3D.from_codes(model, codes), codes["view"][0], photo, front)
 

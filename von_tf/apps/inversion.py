@@ -10,6 +10,7 @@ from von_tf.losses.distances import l1, sample_mean, sample_sum
 from von_tf.models.base import in_batches
 from von_tf.models.von import Von
 from von_tf.render.framing import find_window, framed_sketch
+from von_tf.render.shading import on_white
 
 _CANDIDATE_SHAPES = 48
 _GRID_DEGREES = 15.0
@@ -71,11 +72,11 @@ def _descend(model: Von, image: tf.Tensor, mask: tf.Tensor, start: Arrays, steps
         # The shift lets the shape grow past its present frame; its cost brings the frames together.
         window = find_window(volume, view, model.camera) + value["shift"]
         sketch = framed_sketch(volume, view, model.camera, window)
-        painted = model.paint(sketch.relief, sketch.silhouette, value["z_texture"])
+        colour, alpha = model.paint(sketch, value["z_texture"])
         unusual = sum(
             sample_mean(unknowns[name] ** 2) for name in ("z_shape", "z_texture", "shift")
         )
-        losses = 1 - overlap(sketch.silhouette, mask) + _COLOUR_WEIGHT * l1(painted, image)
+        losses = 1 - overlap(alpha, mask) + _COLOUR_WEIGHT * l1(on_white(colour, alpha), image)
         losses += _PRIOR_WEIGHT * unusual
         variables = list(unknowns.values())
         optimizer.apply(tf.gradients(losses, variables), variables)

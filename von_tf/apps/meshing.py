@@ -48,7 +48,7 @@ def coloured_mesh(thing: Object3D) -> trimesh.Trimesh:
         )
         visible = depths[:, None] * covered <= weighted_depth + 2.5 / len(field)
         facing = np.maximum(mesh.vertex_normals @ toward, 0.1)[:, None]
-        alpha = look_up(pictures["silhouette"][index], pixels)
+        alpha = look_up(pictures["alpha"][index], pixels)
         weight = np.maximum(visible, _HIDDEN_WEIGHT) * facing**2 * (alpha**2 + 1e-9)
         weight *= 1 if trained[index] else _UNTRAINED_WEIGHT
         colour = with_alpha(look_up(pictures["image"][index], pixels), alpha)[:, :3]

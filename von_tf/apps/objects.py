@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from von_tf.data.photos import read_photo
 from von_tf.errors import UserError
 from von_tf.geometry.levels import density_level
 from von_tf.models.base import Generator, in_batches
@@ -28,6 +30,12 @@ def require_von(model: Generator, action: str) -> Von:
     if not isinstance(model, Von):
         raise UserError(f"{action} needs a VON, and this model is a {model.kind}.")
     return model
+
+
+def photo_for(model: Generator, path: Path) -> np.ndarray:
+    """A photo, read as the model's own were."""
+    xray = isinstance(model, Platonic) and model.config.xray
+    return read_photo(path, model.config.image_size, xray=xray)
 
 
 def trained_range(model: Generator) -> np.ndarray:
@@ -67,7 +75,7 @@ class Object3D:
         return density_level(self.volume[..., -1], self.model.density_scale)
 
     def pictures(self, views: np.ndarray, through: np.ndarray | None = None) -> Arrays:
-        """Image, silhouette and window for each of views [N, 2], each framed tightly.
+        """Image, alpha and window for each of views [N, 2], each framed tightly.
 
         A PlatonicGAN can also look `through` one given window.
         """
@@ -82,9 +90,8 @@ class Object3D:
                     window = self.model.frame(volumes, batch["view"])
                 else:
                     window = np.tile(through, (len(volumes), 1))
-                parts.append(
-                    {**self.model.render(volumes, batch["view"], window), "window": window}
-                )
+                made = self.model.render(volumes, batch["view"], window)
+                parts.append({**made, "alpha": made["silhouette"], "window": window})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def orbit(self, views: np.ndarray, size: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from von_tf import cli
 from von_tf.errors import UserError
 from von_tf.export import FORMATS
 
-flags.DEFINE_string("model", None, "The --run_dir of a training run.")
+flags.DEFINE_string("model", None, cli.MODEL_HELP)
 flags.DEFINE_string("out", None, "The folder to write to.")
 flags.DEFINE_list("format", "savedmodel,onnx", f"Any of {', '.join(FORMATS)}.")
 

@@ -26,6 +26,7 @@ _MEANINGS = {
     "image": "RGB on white, from 0 to 1, row 0 at the top. A fourth channel is the mask. "
     f"As an input: a square around the object, {FRAME_SCALE} times its longer side.",
     "silhouette": "Opacity, from 0 to 1.",
+    "alpha": "The share of each pixel that the image covers: the silhouette, or a little less.",
     "depth": "Distance along the optical axis times the silhouette. The origin is 2 away.",
     "window": "Centre x, centre y (down) and half side of the picture. The camera's is (0, 0, 1).",
     PNG_OUTPUT: "The image as an 8-bit RGB PNG file.",

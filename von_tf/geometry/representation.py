@@ -15,7 +15,7 @@ Representation = Literal["voxels", "df"]
 
 DECAY_VOXELS = 4.0
 SURFACE_VOXELS = 0.5
-_SURFACE_FIELD = math.exp(-SURFACE_VOXELS / DECAY_VOXELS)
+SURFACE_FIELD = math.exp(-SURFACE_VOXELS / DECAY_VOXELS)
 # Steep enough for occupancy to be exactly 1 inside the solid and 0 one voxel outside.
 _RAMP_SLOPE = 5.0
 
@@ -30,4 +30,4 @@ def field_to_occupancy(
     """Occupancy in [0, 1], with the surface at 0.5. For tensors, pass `clip=tf.clip_by_value`."""
     if representation == "voxels":
         return field
-    return clip(0.5 + (field - _SURFACE_FIELD) * _RAMP_SLOPE, 0.0, 1.0)
+    return clip(0.5 + (field - SURFACE_FIELD) * _RAMP_SLOPE, 0.0, 1.0)

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from von_tf.apps.sheets import sample_sheet
+from von_tf.metrics import health
 from von_tf.models import store
 from von_tf.models.base import VIEW_POOL, Generator
 from von_tf.networks.layers import precision
@@ -72,6 +73,9 @@ class AveragedMethod:
 
     def preview(self) -> np.ndarray:
         return sample_sheet(self.average, self.average.sample_codes(_PREVIEW_COUNT, seed=0))
+
+    def symptom(self) -> str | None:
+        return health.symptom(self.average)
 
     def save_model(self, run_dir: Path) -> None:
         store.save(self.average, run_dir)

@@ -1,5 +1,6 @@
 """From a request to a finished run: data, method, earlier state, loop."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Mapping
@@ -14,52 +15,84 @@ from von_tf.data.builtin import build_builtin
 from von_tf.data.dataset import Dataset, open_dataset
 from von_tf.errors import UserError
 from von_tf.methods import recipes
+from von_tf.methods.base import AveragedMethod
+from von_tf.metrics.suite import Evaluation
 from von_tf.networks.layers import precision
 from von_tf.networks.weights import assign_all
 from von_tf.training import hardware, run_folder
 from von_tf.training.loop import Trainer
 from von_tf.training.method import Method, Stage
 from von_tf.training.run_folder import Checkpoint
+from von_tf.training.team import Team
 
 
 def train(request: TrainRequest) -> int:
     """Trains or resumes a run. Returns the signal that cut it short, or 0."""
-    loop = override(LoopConfig(), request.settings)
-    strategy = hardware.make_strategy(request.replicas)
-    if loop.batch_size % (parts := strategy.num_replicas_in_sync * loop.accumulate):
+    loop, team = override(LoopConfig(), request.settings), Team(request.replicas)
+    replicas = team.strategy.num_replicas_in_sync
+    if loop.batch_size % (replicas * loop.accumulate):
         raise UserError(
-            f"--batch_size={loop.batch_size} must be a multiple of {parts}: "
-            f"{strategy.num_replicas_in_sync} replicas times --accumulate={loop.accumulate}."
+            f"--batch_size={loop.batch_size} must be a multiple of {replicas * loop.accumulate}: "
+            f"{replicas} replicas times --accumulate={loop.accumulate}."
         )
-    if request.data:  # Mistakes are found before any folder is made.
-        recipes.plan(request, open_data(request))
-    with run_folder.claim(request.run_dir):
-        data = open_data(request)
-        plan = recipes.plan(request, data)
-        architecture = {"method": request.method, **dataclasses.asdict(plan.config)}
-        identity = {**architecture, "data": data.fingerprint, "seed": loop.seed}
-        resumed = run_folder.latest_checkpoint(request.run_dir)
-        if resumed:
-            resumed.require(identity, "Repeat its flags, or give a new --run_dir.")
-        start = resumed or _earlier_run(request.init_from, architecture)
+    # Mistakes are found before any folder is made, unless the data is yet to be made in it.
+    given = open_plan(request) if request.data else None
+    claim = run_folder.claim(request.run_dir) if team.is_chief else contextlib.nullcontext()
+    with claim, team.together():
+        if team.is_chief:
+            ensure_data(request)
+        team.wait_for_all()
+        data, plan = given or open_plan(request)
+        try:
+            return _run(request, loop, team, data, plan)
+        except (tf.errors.ResourceExhaustedError, MemoryError):
+            raise UserError(
+                "out of memory: lower --batch_size or raise --accumulate; "
+                "failing that, lower --shape_width and --image_width."
+            ) from None
 
-        method = build(plan, loop, strategy)
-        if start:
-            # The pool of views is the data's, which --init_from may have changed.
-            learned = {name: v for name, v in method.state().items() if not name.endswith("/views")}
-            assign_all(learned, start.arrays, start.path)
-        stages = _chosen_stages(method, request.stages, started=start is not None)
 
-        described = identity | dataclasses.asdict(plan.weights) | dataclasses.asdict(loop)
+def _run(
+    request: TrainRequest, loop: LoopConfig, team: Team, data: Dataset, plan: recipes.Plan
+) -> int:
+    architecture = {"method": request.method, **dataclasses.asdict(plan.config)}
+    identity = {**architecture, "data": data.fingerprint, "seed": loop.seed}
+    described = identity | dataclasses.asdict(plan.weights) | dataclasses.asdict(loop)
+    team.require_same(
+        [described, request.stages, dataclasses.asdict(request.budget)],
+        "the processes differ in their flags or data: give them all the same command.",
+    )
+    resumed = run_folder.latest_checkpoint(request.run_dir)
+    if resumed:
+        resumed.require(identity, "Repeat its flags, or give a new --run_dir.")
+    start = resumed or _earlier_run(request.init_from, architecture)
+    team.require_same(
+        start and start.path.name,
+        "the processes see different checkpoints: put --run_dir on a file system that all share.",
+    )
+
+    method = build(plan, loop, team.strategy)
+    if start:
+        # The pool of views is the data's, which --init_from may have changed.
+        learned = {name: v for name, v in method.state().items() if not name.endswith("/views")}
+        assign_all(learned, start.arrays, start.path)
+    stages = _chosen_stages(method, request.stages, started=start is not None)
+
+    clocks = resumed.clocks if resumed else {}
+    trainer = Trainer(method, data, team, loop, request.run_dir, identity, clocks)
+    if team.is_chief:
         run_folder.describe(request.run_dir, described | {"command": sys.argv[1:]})
-        clocks = resumed.clocks if resumed else {}
-        trainer = Trainer(method, data, strategy, loop, request.run_dir, identity, clocks)
+        if request.evaluation.metrics:
+            held_out = open_dataset(_data_path(request), "test")
+            evaluation = Evaluation(method.average, data, held_out, request.evaluation)
+            evaluation.load_extractors()
+            trainer.evaluate = evaluation.measure_afresh
         if resumed:
             print(f"Resuming from step {trainer.step_number}.", file=sys.stderr)
-        return trainer.run(stages, request.budget)
+    return trainer.run(stages, request.budget)
 
 
-def build(plan: recipes.Plan, loop: LoopConfig, strategy: tf.distribute.Strategy) -> Method:
+def build(plan: recipes.Plan, loop: LoopConfig, strategy: tf.distribute.Strategy) -> AveragedMethod:
     """The planned method, with seeded weights, in the precision that `loop` asks for."""
     fast = loop.precision == "auto" and hardware.has_fast_bfloat16()
     keras.utils.set_random_seed(loop.seed)
@@ -70,16 +103,26 @@ def build(plan: recipes.Plan, loop: LoopConfig, strategy: tf.distribute.Strategy
         return plan.build()
 
 
-def open_data(request: TrainRequest) -> Dataset:
-    wanted = {
-        name: value for name, value in request.settings.items() if name in recipes.DATA_SETTINGS
-    }
-    path = request.data or request.run_dir / "data"
+def _data_path(request: TrainRequest) -> Path:
+    return request.data or request.run_dir / "data"
+
+
+def _data_settings(request: TrainRequest) -> dict[str, Any]:
+    return {name: v for name, v in request.settings.items() if name in recipes.DATA_SETTINGS}
+
+
+def ensure_data(request: TrainRequest) -> None:
+    """Without --data, puts the built-in chairs in the run's folder."""
+    path = _data_path(request)
     if request.data is None and not path.exists():
-        sizes = ModelConfig(**wanted)
+        sizes = ModelConfig(**_data_settings(request))
         partial = path.with_name("data.partial")
         build_builtin("chairs", partial, sizes.voxel_size, sizes.image_size, sizes.representation)
         partial.rename(path)
+
+
+def open_plan(request: TrainRequest) -> tuple[Dataset, recipes.Plan]:
+    path, wanted = _data_path(request), _data_settings(request)
     data = open_dataset(path)
     if len(data.volumes) == 0:
         wanted.pop("voxel_size", None)
@@ -89,7 +132,7 @@ def open_data(request: TrainRequest) -> Dataset:
                 f"--{name}={value}, but {path} has {getattr(data, name)}: "
                 f"pass --{name}={getattr(data, name)}, or prepare the data with --{name}={value}."
             )
-    return data
+    return data, recipes.plan(request, data)
 
 
 def _earlier_run(run_dir: Path | None, architecture: Mapping[str, Any]) -> Checkpoint | None:

@@ -50,8 +50,9 @@ class PlatonicMethod(AveragedMethod):
             templates = self.adam({"matcher": model.matcher}, _TEMPLATE_RATE, (0.8, 0.99))
             prices = self.adam({"prices": self._prices}, _TEMPLATE_RATE, (0.5, 0.99))
             self.stages.append(
-                Stage("views", 0.1, ("images",), self._views, [templates], [prices], batch_scale=16)
-            )
+                Stage("views", 0.1, ("images",), self._views, [templates], [prices],
+                      batch_scale=16, preparatory=True)
+            )  # fmt: skip
 
         judges = {}
         if weights.supervision != "3d":

@@ -9,6 +9,7 @@ import numpy as np
 from von_tf.config import (
     LoopConfig,
     ModelConfig,
+    PaperVonLosses,
     PlatonicConfig,
     PlatonicLosses,
     Rates,
@@ -19,24 +20,17 @@ from von_tf.config import (
 )
 from von_tf.data.dataset import Dataset
 from von_tf.errors import UserError
+from von_tf.methods.base import AveragedMethod
 from von_tf.methods.baselines import ImageGanMethod, ShapeGanMethod
 from von_tf.methods.platonic import PlatonicMethod
-from von_tf.methods.von import VonMethod
-from von_tf.training.method import Method
+from von_tf.methods.von_fast import FastVonMethod
+from von_tf.methods.von_paper import PaperVonMethod
 
 DATA_SETTINGS = ("voxel_size", "image_size", "representation")
 # Shapes whose halves overlap by this much, on average, count as a symmetric class.
 _SYMMETRIC_IOU = 0.6
 
-FAST_VON = VonLosses(
-    shape_rate=1e-3,
-    image_rate=5e-4,
-    sketch_cycle=5.0,
-    code_cycle=0.0,
-    kl=0.02,
-    mask=0.1,
-    joint_shape=1.0,
-)
+FAST_VON = VonLosses(shape_rate=2e-3, image_rate=1e-3, kl=0.01, joint_shape=1.0)
 FAST_PLATONIC = PlatonicLosses(
     shape_rate=1e-3, image_rate=2e-4, adversarial_2d=0.1, adversarial_3d=0.02
 )
@@ -46,7 +40,7 @@ FAST_PLATONIC = PlatonicLosses(
 class Plan:
     config: ModelConfig
     weights: Rates
-    build: Callable[[], Method]
+    build: Callable[[], AveragedMethod]
 
 
 def plan(request: TrainRequest, data: Dataset) -> Plan:
@@ -58,7 +52,8 @@ def plan(request: TrainRequest, data: Dataset) -> Plan:
     known = {field.name for group in groups for field in dataclasses.fields(group)}
     if foreign := sorted(set(settings) - known):
         raise UserError(
-            f"--{foreign[0]} does nothing with --method={request.method}: leave it out."
+            f"--{foreign[0]} does nothing with --method={request.method} "
+            f"--recipe={made.config.recipe}: leave it out."
         )
     return made
 
@@ -74,14 +69,13 @@ def _von(request: TrainRequest, data: Dataset, settings: dict[str, Any]) -> Plan
     _require(request, data.volumes, "shapes", "VON (unlike --method=platonic)")
     _require(request, data.images, "images", "VON")
     if settings.get("recipe") == "paper":
-        config, weights = VonConfig(shape_code=200), VonLosses()
-    else:
-        config, weights = (
-            VonConfig(shape_code=16, symmetric=mirror_overlap(data) > _SYMMETRIC_IOU),
-            FAST_VON,
-        )
-    config, weights = override(config, settings), override(weights, settings)
-    return Plan(config, weights, lambda: VonMethod(config, weights, data.views))
+        config = override(VonConfig(shape_code=200), settings)
+        paper = override(PaperVonLosses(), settings)
+        return Plan(config, paper, lambda: PaperVonMethod(config, paper, data.views))
+    symmetric = mirror_overlap(data) > _SYMMETRIC_IOU
+    config = override(VonConfig(shape_code=16, symmetric=symmetric), settings)
+    fast = override(FAST_VON, settings)
+    return Plan(config, fast, lambda: FastVonMethod(config, fast, data.views))
 
 
 def _evenly(length: int, most: int) -> np.ndarray:
@@ -112,10 +106,12 @@ def _platonic(request: TrainRequest, data: Dataset, settings: dict[str, Any]) ->
 
 def _baseline(request: TrainRequest, data: Dataset, settings: dict[str, Any]) -> Plan:
     name = request.method
+    if settings.get("accumulate", 1) > 1:
+        raise UserError(f"--method={name} normalises over the whole batch: leave out --accumulate.")
     if name == "gan3d":
         _require(request, data.volumes, "shapes", "3D-GAN")
         config = override(ModelConfig(shape_code=200, recipe="paper"), settings)
-        rates = override(Rates(shape_rate=2.5e-3), settings)
+        rates = override(Rates(), settings)
         return Plan(config, rates, lambda: ShapeGanMethod(config, rates))
     _require(request, data.images, "images", f"--method={name}")
     config = override(ModelConfig(shape_code=100, recipe="paper"), settings)

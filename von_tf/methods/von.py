@@ -1,17 +1,17 @@
-"""VON's three stages: shape, texture on real shapes, and both together (equation 8)."""
+"""What VON's two recipes share: how they draw shapes, photos, views and codes."""
 
 import numpy as np
 import tensorflow as tf
 
-from von_tf.config import VonConfig, VonLosses
-from von_tf.methods.base import AveragedMethod
-from von_tf.methods.von_shape import AutoEncodedShapes, WassersteinShapes
-from von_tf.methods.von_texture import TextureCycles
+from von_tf.config import VonConfig
+from von_tf.methods.base import AveragedMethod, built
 from von_tf.models.von import Von
-from von_tf.networks.shape import fold
-from von_tf.training.method import Batch, Losses, Stage
+from von_tf.networks.shape import VolumeEncoder, fold
+from von_tf.training.method import Batch
 from von_tf.training.noise import Noise
 
+# The paper's weights are for pictures in [-1, 1]; ours are in [0, 1].
+PAPER_RANGE = 2.0
 _VIEW_JITTER_DEGREES = 8.0
 
 
@@ -19,66 +19,31 @@ class VonMethod(AveragedMethod):
     model: Von
     average: Von
 
-    def __init__(self, config: VonConfig, weights: VonLosses, views: np.ndarray) -> None:
-        paper = config.recipe == "paper"
-        super().__init__(lambda: Von(config), views, smooth=not paper)
-        self._config, self._joint_shape = config, weights.joint_shape
-        generator = self.model.shape_generator
+    def __init__(self, config: VonConfig, views: np.ndarray) -> None:
+        super().__init__(lambda: Von(config), views, smooth=config.recipe == "fast")
+        self.config = config
 
-        self._shapes: WassersteinShapes | AutoEncodedShapes
-        if paper:
-            self._shapes = WassersteinShapes(generator, config, weights)
-            shape = [self.adam({"shape_generator": generator}, weights.shape_rate, (0.5, 0.9))]
-            critic = [self.adam({"critic": self._shapes.critic}, weights.shape_rate, (0.5, 0.9))]
-        else:
-            self._shapes = AutoEncodedShapes(generator, config)
-            networks = {"shape_generator": generator, "shape_encoder": self._shapes.encoder}
-            shape, critic = [self.adam(networks, weights.shape_rate, (0.9, 0.99))], []
+    def volume_encoder(self, width: int, outputs: int) -> VolumeEncoder:
+        size = self.config.voxel_size
+        network = VolumeEncoder(size, width, outputs)
+        return built(network, size // 2 if self.config.symmetric else size, size, size, 1)
 
-        self._cycles = TextureCycles(self.model, weights)
-        painters = {
-            "texture_generator": self.model.texture_generator,
-            "texture_encoder": self.model.texture_encoder,
-            "depth_estimator": self._cycles.depth_estimator,
-        }
-        judges = {
-            "image_discriminator": self._cycles.image_discriminator,
-            "sketch_discriminator": self._cycles.sketch_discriminator,
-        }
-        betas = (0.5, 0.999 if paper else 0.99)
-        texture = [self.adam(painters, weights.image_rate, betas)]
-        patches = [self.adam(judges, weights.image_rate, betas)]
+    def real_fields(self, batch: Batch) -> tf.Tensor:
+        return fold(batch["fields"]) if self.config.symmetric else batch["fields"]
 
-        self.stages = [
-            Stage("shape", 0.35, ("fields",), self._shape, shape, critic,
-                  batch_scale=1 if paper else 2),
-            Stage("texture", 0.55, ("volumes", "images", "views"), self._texture, texture, patches),
-            Stage("joint", 0.1, ("fields", "images", "views"), self._joint,
-                  shape + texture, critic + patches, rate_scale=1.0 if paper else 0.2),
-        ]  # fmt: skip
+    def generated_fields(self, noise: Noise) -> tf.Tensor:
+        return self.model.shape_generator(noise.normal(self.config.shape_code))
 
-    def _real_fields(self, batch: Batch) -> tf.Tensor:
-        return fold(batch["fields"]) if self._config.symmetric else batch["fields"]
-
-    def _shape(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        return self._shapes.losses(self._real_fields(batch), noise)
-
-    def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        return self._paint(batch["volumes"], batch, noise, joint=False)
-
-    def _paint(self, volumes: tf.Tensor, batch: Batch, noise: Noise, joint: bool) -> Losses:
+    def views(self, batch: Batch, noise: Noise) -> tf.Tensor:
         views = batch["views"] + (noise.uniform(2) - 0.5) * _VIEW_JITTER_DEGREES
-        views = noise.where_heads(views, views * [-1.0, 1.0])
-        photos = noise.where_heads(batch["images"], tf.reverse(batch["images"], [2]))
-        return self._cycles.losses(self.model.sketch(volumes, views), photos, noise, joint)
+        return noise.where_heads(views, views * [-1.0, 1.0])
 
-    def _joint(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        fake = self.model.shape_generator(noise.normal(self._config.shape_code))
-        texture = self._paint(self.model.occupancy(fake), batch, noise, joint=True)
-        shape = self._shapes.losses(self._real_fields(batch), noise, fake)
-        return Losses(
-            *(
-                painted | {name: self._joint_shape * term for name, term in shaped.items()}
-                for painted, shaped in zip(texture, shape, strict=True)
-            )
-        )
+    def photos(self, batch: Batch, noise: Noise) -> tf.Tensor:
+        return noise.where_heads(batch["images"], tf.reverse(batch["images"], [2]))
+
+    def texture_code(self, photo: tf.Tensor, noise: Noise) -> tuple[tf.Tensor, ...]:
+        """A code drawn for each photo, and the mean and log-variance that it is drawn with."""
+        mean, log_variance = tf.split(self.model.texture_encoder(photo), 2, 1)
+        log_variance = tf.minimum(log_variance, 10.0)
+        code = mean + tf.exp(log_variance / 2) * noise.normal(self.config.texture_code)
+        return code, mean, log_variance

@@ -19,12 +19,15 @@ def _pictures(model: Von, codes: dict[str, np.ndarray]) -> dict[str, np.ndarray]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def view_colour_error(model: Von, codes: dict[str, np.ndarray]) -> float:
-    """The mean RGB difference of surface points seen in two views, 30° apart toward the front."""
+def view_colour_errors(model: Von, codes: dict[str, np.ndarray]) -> dict[str, float]:
+    """The mean RGB difference of surface points seen in two views, 30° apart toward the front.
+
+    The second figure leaves out points that either picture trims from its outline.
+    """
     turned = codes["view"] - np.where(codes["view"][:, :1] > 0, 1, -1) * [_TURN_DEGREES, 0]
     first, second = _pictures(model, codes), _pictures(model, {**codes, "view": turned})
     frames = model.camera.ray_frames(codes["view"], first["window"])
-    errors = []
+    errors, painted_errors = [], []
     for index, (middle, direction) in enumerate(frames):
         rows, columns = np.nonzero(first["silhouette"][index, ..., 0] > _SOLID)
         film = (np.stack([columns, rows], 1) + 0.5) * 2 / model.camera.image_size - 1
@@ -38,8 +41,15 @@ def view_colour_error(model: Von, codes: dict[str, np.ndarray]) -> float:
         visible = (cover > _SOLID) & (abs(seen - depths * cover) < 1 / model.config.voxel_size)
         difference = look_up(second["image"][index], there) - first["image"][index, rows, columns]
         errors.append(abs(difference[visible]).ravel())
-    compared = np.concatenate(errors)
-    return float(compared.mean()) if compared.size else float("nan")
+        alphas = first["alpha"][index, rows, columns], look_up(second["alpha"][index], there)
+        painted = np.minimum(*alphas)[:, 0] > _SOLID
+        painted_errors.append(abs(difference[visible & painted]).ravel())
+    return {"view_colour_error": _mean(errors), "painted_colour_error": _mean(painted_errors)}
+
+
+def _mean(parts: list[np.ndarray]) -> float:
+    values = np.concatenate(parts)
+    return float(values.mean()) if values.size else float("nan")
 
 
 def code_effects(model: Von, codes: dict[str, np.ndarray]) -> dict[str, float]:
@@ -47,8 +57,8 @@ def code_effects(model: Von, codes: dict[str, np.ndarray]) -> dict[str, float]:
 
     def look(chosen: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         made = _pictures(model, chosen)
-        ink, area = (1 - made["image"]).sum((1, 2)), made["silhouette"].sum((1, 2))
-        return made["silhouette"] > 0.5, ink / np.maximum(area, 1)
+        ink, area = (1 - made["image"]).sum((1, 2)), made["alpha"].sum((1, 2))
+        return made["alpha"] > 0.5, ink / np.maximum(area, 1)
 
     mask, colour = look(codes)
     effects = {}

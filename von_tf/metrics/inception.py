@@ -1,5 +1,6 @@
 """Inception-v3 (torchvision's ImageNet weights), run in TensorFlow for its pooled features."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,10 @@ from PIL import Image
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from von_tf.data.dataset import Dataset, Rows
 from von_tf.errors import UserError
+from von_tf.io.atomic import atomic_path
+from von_tf.metrics.cache import cache_file
 
 REPOSITORY = "timm/inception_v3.tv_in1k"
 _SIZE = 299
@@ -32,6 +36,7 @@ def fetch_weights() -> Path:
 
 class Inception:
     def __init__(self, weights_file: Path) -> None:
+        self.digest = hashlib.sha256(weights_file.read_bytes()).hexdigest()[:16]
         try:
             self._weights = load_file(weights_file)
             self._classifier = self._weights["fc.weight"].T, self._weights["fc.bias"]
@@ -41,17 +46,26 @@ class Inception:
         except (SafetensorError, KeyError) as error:
             raise UserError(f"{weights_file} is not {REPOSITORY}'s model.safetensors.") from error
 
-    def features(self, pictures: np.ndarray) -> np.ndarray:
-        """[N, 2048] of RGB pictures [N, H, W, 3] in [0, 1], as 8 bits and resized bicubically."""
+    def features(self, pictures: np.ndarray | Rows) -> np.ndarray:
+        """[N, 2048] of RGB or RGBA pictures in [0, 1], as 8 bits and resized bicubically."""
         batches = []
         for start in range(0, len(pictures), _BATCH):
-            eight_bit = np.rint(np.clip(pictures[start : start + _BATCH], 0, 1) * 255).astype("u1")
+            colours = pictures[start : start + _BATCH][..., :3]
+            eight_bit = np.rint(np.clip(colours, 0, 1) * 255).astype("u1")
             resized = [
                 Image.fromarray(picture).resize((_SIZE, _SIZE), Image.Resampling.BICUBIC)
                 for picture in eight_bit
             ]
             batches.append(self._pooled(tf.constant(np.array(resized), tf.float32) / 255).numpy())
         return np.concatenate(batches)
+
+    def photo_features(self, data: Dataset) -> np.ndarray:
+        cached = cache_file(f"inception-{self.digest}-{data.fingerprint}.npy")
+        if not cached.exists():
+            features = self.features(data.images)
+            with atomic_path(cached) as temporary:
+                np.save(temporary, features)
+        return np.load(cached)
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """[N, 1000], over the ImageNet classes."""

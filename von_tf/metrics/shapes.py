@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import block_reduce
 
-_CHAMFER_GRID = 32
+GRID = 32
 _WHOLE_SHARE = 0.95
 
 
@@ -17,8 +17,8 @@ def is_whole(solid: np.ndarray) -> bool:
 
 
 def coarsen(solid: np.ndarray) -> np.ndarray:
-    """At no more than 32³, the grid on which chamfer distances are taken. Thin parts stay."""
-    return block_reduce(solid, max(1, solid.shape[0] // _CHAMFER_GRID), np.max)
+    """At no more than 32³, the grid on which shapes are compared. Thin parts stay."""
+    return block_reduce(solid, max(1, solid.shape[0] // GRID), np.max)
 
 
 def _surfaces_and_distances(solids: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -60,3 +60,16 @@ def nearest_iou(made: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> np.nd
     a, b = (np.reshape(solids, (len(solids), -1)).astype(np.float32) for solids in (made, real))
     shared = a @ b.T
     return (shared / np.maximum(a.sum(1)[:, None] + b.sum(1) - shared, 1)).max(1)
+
+
+def compare(
+    made: Sequence[np.ndarray], real: Sequence[np.ndarray], seed: int
+) -> dict[str, float | int]:
+    """Coarsened solids against as many of the real ones, and against all of them for copies."""
+    picks = np.random.default_rng(seed).permutation(len(real))[: len(made)]
+    return {
+        **compare_sets(chamfer_matrix([*made, *(real[index] for index in picks)]), len(made)),
+        "nearest_training_iou": float(np.median(nearest_iou(made, real))),
+        "samples": len(made),
+        "real": len(picks),
+    }

@@ -2,17 +2,17 @@
 
 import dataclasses
 import functools
-import hashlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
+from von_tf.config import PICTURE_METRICS, EvaluationRequest
 from von_tf.data.dataset import Dataset, Rows
+from von_tf.errors import UserError
 from von_tf.geometry.camera import Camera
-from von_tf.io.atomic import atomic_path
 from von_tf.metrics import disentangling, inception, reconstruction, shapes, statistics
+from von_tf.metrics.classifier import ShapeClassifier
 from von_tf.models.base import Generator, in_batches
 from von_tf.models.baselines import ImageGan, ShapeGan
 from von_tf.models.platonic import Platonic
@@ -35,26 +35,30 @@ class Evaluation:
     model: Generator
     train: Dataset
     test: Dataset
-    count: int
-    seed: int
-    cache: Path
-    inception_file: Path | None = None
+    request: EvaluationRequest
+
+    def __post_init__(self) -> None:
+        for name in self.request.metrics:
+            if reason := self.obstacle(name):
+                raise UserError(f"no {name}: {reason}.")
 
     def obstacle(self, metric: str) -> str | None:
         """Why a metric cannot be had, or None."""
         model, data = self.model, self.train
-        if metric in ("fid", "kid", "precision_recall"):
+        if metric in PICTURE_METRICS:
             if isinstance(model, ShapeGan):
                 return "the model makes no pictures"
-            if min(len(data.images), self.count) < 4:
+            if min(len(data.images), self.request.count) < 4:
                 return "it needs at least 4 photos and 4 samples"
             if data.image_size != model.config.image_size:
                 return f"the photos are {data.image_size}², the model's {model.config.image_size}²"
-        elif metric == "shapes":
+        elif metric in ("shapes", "shape_fid"):
             if isinstance(model, ImageGan | Platonic):
                 return "the model makes no occupancy volumes"
             if len(data.volumes) < 2 or data.voxel_size != model.config.voxel_size:
                 return f"it needs real shapes of {model.config.voxel_size}³"
+            if metric == "shape_fid" and self.request.classes is None:
+                return "it needs --classes, a folder with a folder of shapes for each class"
         elif metric == "reconstruction":
             if not (isinstance(model, Platonic) and model.config.reconstructs):
                 return "it needs a PlatonicGAN that reconstructs"
@@ -66,7 +70,7 @@ class Evaluation:
 
     def _samples(self, count: int) -> Iterator[dict]:
         for batch in tqdm(
-            in_batches(self.model.sample_codes(count, self.seed)), disable=None, leave=False
+            in_batches(self.model.sample_codes(count, self.request.seed)), disable=None, leave=False
         ):
             out = self.model(batch)
             if isinstance(self.model, Platonic):  # Framed as the photos are.
@@ -74,24 +78,48 @@ class Evaluation:
                 out |= self.model.render(*scene, self.model.frame(*scene))
             yield out
 
+    def load_extractors(self) -> None:
+        """Fetches or trains what the requested metrics need, so that a failure comes early."""
+        if set(self.request.metrics) & set(PICTURE_METRICS):
+            _ = self._inception
+        if "shape_fid" in self.request.metrics:
+            _ = self._classifier
+
+    @functools.cached_property
+    def _inception(self) -> inception.Inception:
+        return inception.Inception(self.request.inception or inception.fetch_weights())
+
+    @functools.cached_property
+    def _classifier(self) -> ShapeClassifier:
+        assert self.request.classes is not None
+        return ShapeClassifier(self.request.classes)
+
     @functools.cached_property
     def _features(self) -> tuple[np.ndarray, np.ndarray, Scores]:
         """Of the samples, and of all the training photos; and what they were made with."""
-        file = self.inception_file or inception.fetch_weights()
-        network, digest = inception.Inception(file), hashlib.sha256(file.read_bytes()).hexdigest()
-        cached = self.cache / f"inception-{digest[:16]}-{self.train.fingerprint}.npy"
-        if not cached.exists():
-            real = [network.features(part[..., :3]) for part in _in_parts(self.train.images)]
-            self.cache.mkdir(parents=True, exist_ok=True)
-            with atomic_path(cached) as temporary:
-                np.save(temporary, np.concatenate(real))
-        made = [network.features(out["image"].numpy()) for out in self._samples(self.count)]
+        network = self._inception
+        made = [network.features(out["image"].numpy()) for out in self._samples(self.request.count)]
         about: Scores = {
-            "extractor": f"{inception.REPOSITORY}@sha256:{digest[:16]}",
-            "samples": self.count,
+            "extractor": f"{inception.REPOSITORY}@sha256:{network.digest}",
+            "samples": self.request.count,
             "real": len(self.train.images),
         }
-        return np.concatenate(made), np.load(cached), about
+        return np.concatenate(made), network.photo_features(self.train), about
+
+    @functools.cached_property
+    def _solids(self) -> tuple[list[np.ndarray], float]:
+        """Coarsened samples, and the share that were whole before that."""
+        whole: list[bool] = []
+        made: list[np.ndarray] = []
+        for out in self._samples(min(self.request.count, _MOST_SHAPES, len(self.train.volumes))):
+            solids = out["volume"].numpy()[..., 0] > 0.5
+            whole += map(shapes.is_whole, solids)
+            made += map(shapes.coarsen, solids)
+        return made, float(np.mean(whole))
+
+    @functools.cached_property
+    def _real_solids(self) -> list[np.ndarray]:
+        return [shapes.coarsen(volume[..., 0] > 0.5) for volume in self.train.volumes]
 
     def fid(self) -> Scores:
         made, real, about = self._features
@@ -107,33 +135,24 @@ class Evaluation:
         return {"precision": precision, "recall": recall, **about}
 
     def shapes(self) -> Scores:
-        count = min(self.count, _MOST_SHAPES, len(self.train.volumes))
-        whole: list[bool] = []
-        made: list[np.ndarray] = []
-        for out in self._samples(count):
-            solids = out["volume"].numpy()[..., 0] > 0.5
-            whole += map(shapes.is_whole, solids)
-            made += map(shapes.coarsen, solids)
-        real = [shapes.coarsen(volume[..., 0] > 0.5) for volume in self.train.volumes]
-        picks = np.random.default_rng(self.seed).permutation(len(real))[:count]
-        distances = shapes.chamfer_matrix(made + [real[index] for index in picks])
-        return {
-            "whole": float(np.mean(whole)),
-            **shapes.compare_sets(distances, count),
-            "nearest_training_iou": float(np.median(shapes.nearest_iou(made, real))),
-            "samples": count,
-            "real": count,
-        }
+        made, whole = self._solids
+        return {"whole": whole, **shapes.compare(made, self._real_solids, self.request.seed)}
+
+    def shape_fid(self) -> Scores:
+        made, real = map(self._classifier.features, (self._solids[0], self._real_solids))
+        distance = statistics.frechet_distance(made, real)
+        counts = {"samples": len(made), "real": len(real)}
+        return {"shape_fid": distance, **self._classifier.about, **counts}
 
     def consistency(self) -> Scores:
         assert isinstance(self.model, Von)
-        codes = self.model.sample_codes(min(self.count, _MOST_VIEWS), self.seed)
-        error = disentangling.view_colour_error(self.model, codes)
-        return {"view_colour_error": error, "samples": len(codes["view"])}
+        codes = self.model.sample_codes(min(self.request.count, _MOST_VIEWS), self.request.seed)
+        errors = disentangling.view_colour_errors(self.model, codes)
+        return {**errors, "samples": len(codes["view"])}
 
     def disentanglement(self) -> Scores:
         assert isinstance(self.model, Von)
-        codes = self.model.sample_codes(min(self.count, _MOST_VIEWS), self.seed)
+        codes = self.model.sample_codes(min(self.request.count, _MOST_VIEWS), self.request.seed)
         return {**disentangling.code_effects(self.model, codes), "samples": len(codes["view"])}
 
     def reconstruction(self) -> Scores:
@@ -173,4 +192,16 @@ class Evaluation:
 
     def measure(self, metric: str) -> Scores:
         protocol: Callable[[], Scores] = getattr(self, metric)
-        return {"metric": metric, **protocol(), "seed": self.seed, "data": self.train.fingerprint}
+        return {
+            "metric": metric,
+            **protocol(),
+            "seed": self.request.seed,
+            "data": self.train.fingerprint,
+        }
+
+    def measure_afresh(self) -> dict[str, float]:
+        """The results alone of the requested metrics, for a model whose weights have changed."""
+        for stale in ("_features", "_solids"):
+            vars(self).pop(stale, None)
+        lines = map(self.measure, self.request.metrics)
+        return {k: v for line in lines for k, v in line.items() if isinstance(v, float)}

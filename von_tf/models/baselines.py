@@ -19,7 +19,7 @@ class ImageGan(Generator):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self.widths = tuple(pyramid(config.image_size, config.image_width))
-        self.generator = DcganGenerator(2, list(self.widths), 3)
+        self.generator = DcganGenerator(2, list(self.widths))
         self.create_weights(self.__call__)
 
     @traced
@@ -36,7 +36,7 @@ class ShapeGan(Generator):
         super().__init__(config)
         self.camera = Camera(config.image_size, config.num_samples)
         self.widths = tuple(pyramid(config.voxel_size, config.shape_width))
-        self.generator = DcganGenerator(3, list(self.widths), 1)
+        self.generator = DcganGenerator(3, list(self.widths))
         self.create_weights(self.__call__)
 
     @traced

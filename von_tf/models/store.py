@@ -4,7 +4,7 @@ import dataclasses
 import os
 from pathlib import Path
 
-from von_tf.config import ModelConfig, PlatonicConfig, VonConfig
+from von_tf.config import RUN_LOCK, ModelConfig, PlatonicConfig, VonConfig
 from von_tf.errors import UserError
 from von_tf.io.archive import read_archive, write_archive
 from von_tf.models.base import Generator
@@ -15,6 +15,7 @@ from von_tf.networks.layers import precision
 from von_tf.networks.weights import assign_all, named_weights
 
 MODEL_FILE = "model.npz"
+SHIPPED = Path(__file__).parents[1] / "shipped"
 _KINDS = {
     Von.kind: (Von, VonConfig),
     Platonic.kind: (Platonic, PlatonicConfig),
@@ -29,11 +30,22 @@ def save(model: Generator, run_dir: Path) -> None:
     write_archive(run_dir / MODEL_FILE, header, arrays)
 
 
+def _locate(run: str | os.PathLike[str]) -> Path:
+    for path in (Path(run), Path(run) / MODEL_FILE):
+        if path.is_file():
+            return path
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.npz"))}
+    # A run of the same name that has saved no model yet must not pass for a trained one.
+    if os.fspath(run) in shipped and not (Path(run) / RUN_LOCK).exists():
+        return shipped[os.fspath(run)]
+    raise UserError(
+        f"no model at {run}: give the --run_dir of a training run, or one of {', '.join(shipped)}."
+    )
+
+
 def load(run: str | os.PathLike[str]) -> Generator:
-    """The model in a run folder, or in a model.npz copied out of one. Runs no code from it."""
-    path = Path(run) / MODEL_FILE if Path(run).is_dir() else Path(run)
-    if not path.is_file():
-        raise UserError(f"no model at {run}: give the --run_dir of a training run.")
+    """The model of a run folder, a model.npz or a shipped model's name. Runs no code from it."""
+    path = _locate(run)
     header, arrays = read_archive(path)
     if header.get("kind") not in _KINDS:
         raise UserError(f"{path} is not a model: give the run folder, or its {MODEL_FILE}.")

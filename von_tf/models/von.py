@@ -7,16 +7,17 @@ from von_tf.config import VonConfig
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.representation import field_to_occupancy
 from von_tf.models.base import Generator, traced
-from von_tf.networks.shape import FlowPrior, VolumeDecoder, unfold
-from von_tf.networks.texture import ImageEncoder, Translator
+from von_tf.networks.shape import EMPTY_LOGIT, FlowPrior, VolumeDecoder, unfold
+from von_tf.networks.texture import ImageEncoder, Painter
 from von_tf.networks.texture_paper import PaperImageEncoder, PaperTranslator
 from von_tf.render.framing import Sketch, framed_sketch
-from von_tf.render.shading import daylight
+from von_tf.render.shading import erode, lit, on_white
 
 # A decoder trained by cross-entropy hedges, and a hedge renders as fog. This steepens its output.
 _SHARPNESS = 4.0
-# The light that leaves a colour as it is, and how much more of it brightens black, and colour.
-_LEVEL_LIGHT, _GLOSS, _MATTE = 0.7, 0.2, 0.7
+# The same for the edge that the painter gives a picture.
+_EDGE_SHARPNESS = 2.5
+_RIM_VOXELS = 2
 
 
 class ShapeGenerator(keras.Model):
@@ -27,19 +28,13 @@ class ShapeGenerator(keras.Model):
         fast = config.recipe == "fast"
         self.prior = FlowPrior(config.shape_code) if fast else None
         self.decoder = VolumeDecoder(
-            config.voxel_size, config.shape_width, config.symmetric, [-3.0 if fast else 0.0]
+            config.voxel_size, config.shape_width, config.symmetric, [EMPTY_LOGIT]
         )
         self.sharpness = _SHARPNESS if fast and config.representation == "voxels" else 1.0
 
     def call(self, z_shape: tf.Tensor) -> tf.Tensor:
         code = z_shape if self.prior is None else self.prior(z_shape)
         return tf.sigmoid(self.sharpness * self.decoder(code))
-
-
-def translator(config: VonConfig, channels: int, code_size: int, width: int) -> keras.Model:
-    if config.recipe == "paper":
-        return PaperTranslator(config.image_size, width, channels, code_size)
-    return Translator(config.image_size, width, channels, styled=code_size > 0)
 
 
 class Von(Generator):
@@ -60,13 +55,13 @@ class Von(Generator):
         )
         self.camera = Camera(image_size=config.image_size, num_samples=config.num_samples)
         self.shape_generator = ShapeGenerator(config)
-        self.texture_generator = translator(config, 3, config.texture_code, config.image_width)
-        outputs = 2 * config.texture_code
-        self.texture_encoder = (
-            PaperImageEncoder(config.image_width, outputs)
-            if config.recipe == "paper"
-            else ImageEncoder(config.image_size, config.image_width // 2, outputs)
-        )
+        size, width, code = config.image_size, config.image_width, config.texture_code
+        if config.recipe == "paper":
+            self.texture_generator = PaperTranslator(size, width, 3, code)
+            self.texture_encoder = PaperImageEncoder(width, 2 * code)
+        else:
+            self.texture_generator = Painter(size, width)
+            self.texture_encoder = ImageEncoder(size, width // 2, 2 * code)
         self.create_weights(lambda codes: self.encode_texture(self(codes)["image"]))
 
     @traced
@@ -75,7 +70,7 @@ class Von(Generator):
     ) -> dict[str, tf.Tensor]:
         volume = self.shape(z_shape)
         pictures = self.render(volume, view, z_texture)
-        del pictures["window"]
+        del pictures["window"], pictures["alpha"]
         return {"volume": volume, **pictures}
 
     @traced
@@ -92,14 +87,15 @@ class Von(Generator):
     def render(
         self, volume: tf.Tensor, view: tf.Tensor, z_texture: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Silhouette, depth and image, framed as the photos were, and the window that they fill."""
+        """Silhouette, depth, image and its alpha, framed as the photos were, and their window."""
         sketch = self.sketch(volume, view)
-        image = self.paint(sketch.relief, sketch.silhouette, z_texture)
-        # Training leaves colours unbounded. Under the mask, this is black to white.
+        colour, alpha = self.paint(sketch, z_texture)
         return {
             "silhouette": sketch.silhouette,
             "depth": sketch.depth,
-            "image": tf.minimum(tf.maximum(image, 1 - sketch.silhouette), 1.0),
+            # Training leaves colours unbounded.
+            "image": on_white(tf.minimum(tf.maximum(colour, 0.0), 1.0), alpha),
+            "alpha": alpha,
             "window": sketch.window,
         }
 
@@ -107,19 +103,25 @@ class Von(Generator):
     def sketch(self, volume: tf.Tensor, view: tf.Tensor) -> Sketch:
         return framed_sketch(volume, view, self.camera)
 
-    def paint(
-        self, relief: tf.Tensor, mask: tf.Tensor, z_texture: tf.Tensor, lit: bool = True
-    ) -> tf.Tensor:
-        """The texture network's colours inside the mask, and white outside it.
+    def paint(self, sketch: Sketch, z_texture: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Colours, and the alpha that they are shown with: the silhouette, or a little less.
 
-        With no true depth, photos teach colour but little shading, so the fast recipe adds light.
-        A guessed relief must not be `lit`: the network would learn to cancel that light.
+        Photos come with no depth, so the fast recipe learns colour alone, and lights it by depth.
         """
-        code, fast = tf.convert_to_tensor(z_texture, tf.float32), self.config.recipe == "fast"
-        colour = self.texture_generator(tf.concat([relief, mask], -1) if fast else relief, code)
-        if fast and lit:
-            colour += (daylight(relief, mask) - _LEVEL_LIGHT) * (_GLOSS + _MATTE * colour)
-        return 1 + mask * (colour - 1)
+        if self.config.recipe == "paper":
+            return self.texture_generator(sketch.relief, z_texture), sketch.silhouette
+        colour, alpha = self.paint_flat(sketch.silhouette, z_texture)
+        return lit(colour, sketch.relief, sketch.silhouette), alpha
+
+    def paint_flat(self, outline: tf.Tensor, z_texture: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The fast recipe's colours before light, and the outline with its rim trimmed."""
+        colour, keep = self.texture_generator(outline, z_texture)
+        return colour, outline - self.rim(outline) * tf.sigmoid(-_EDGE_SHARPNESS * keep)
+
+    def rim(self, outline: tf.Tensor) -> tf.Tensor:
+        """What may be trimmed: the haze, and the two voxels that a grid and its rays can add."""
+        core = erode(tf.stop_gradient(outline), round(_RIM_VOXELS * self.config.voxel_pixels))
+        return outline - tf.maximum(10 * core - 9, 0.0)
 
     @traced
     def encode_texture(self, image: tf.Tensor) -> tf.Tensor:

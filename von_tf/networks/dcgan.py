@@ -1,4 +1,4 @@
-"""The baselines' networks: DCGAN in two dimensions, and 3D-GAN, which is DCGAN in three."""
+"""The baselines' networks: DCGAN in two dimensions, and 3D-GAN's generator, in three."""
 
 import math
 
@@ -6,12 +6,8 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from von_tf.networks.layers import as_float32, leaky
-
-_CONVOLUTIONS = {
-    2: (layers.Conv2D, layers.Conv2DTranspose),
-    3: (layers.Conv3D, layers.Conv3DTranspose),
-}
+from von_tf.networks.layers import ThinOutputConv3DTranspose, as_float32, leaky
+from von_tf.networks.shape import EMPTY_LOGIT
 
 
 def _start() -> dict[str, keras.Initializer]:
@@ -25,13 +21,17 @@ def _batch_norm() -> layers.Layer:
 class DcganGenerator(keras.Model):
     """Code to a picture or a volume in [0, 1]. `widths` are the channels from side 4 upward."""
 
-    def __init__(self, dimensions: int, widths: list[int], channels: int) -> None:
+    def __init__(self, dimensions: int, widths: list[int]) -> None:
         super().__init__()
-        transposed = _CONVOLUTIONS[dimensions][1]
+        transposed = layers.Conv2DTranspose if dimensions == 2 else layers.Conv3DTranspose
         self.seed_shape = [4] * dimensions + widths[:1]
         self.project = layers.Dense(math.prod(self.seed_shape), use_bias=False, **_start())
         self.norms = [_batch_norm() for _ in widths]
-        self.grow = [transposed(n, 4, 2, "same", **_start()) for n in [*widths[1:], channels]]
+        self.grow = [transposed(n, 4, 2, "same", **_start()) for n in widths[1:]] + [
+            transposed(3, 4, 2, "same", **_start())
+            if dimensions == 2
+            else ThinOutputConv3DTranspose([EMPTY_LOGIT], gain=0.5)
+        ]
         # Pictures come out of a tanh, as in DCGAN, and tanh(x) / 2 + 1 / 2 = sigmoid(2x).
         self.steepness = 2.0 if dimensions == 2 else 1.0
 
@@ -43,12 +43,11 @@ class DcganGenerator(keras.Model):
 
 
 class DcganDiscriminator(keras.Model):
-    """A picture or a volume in [0, 1] to a score [B, 1], always on the batch's own statistics."""
+    """A picture in [0, 1] to a score [B, 1], always on the batch's own statistics."""
 
-    def __init__(self, dimensions: int, widths: list[int], per_sample_norm: bool) -> None:
+    def __init__(self, widths: list[int], per_sample_norm: bool) -> None:
         super().__init__()
-        convolution = _CONVOLUTIONS[dimensions][0]
-        self.shrink = [convolution(n, 4, 2, "same", **_start()) for n in reversed(widths)]
+        self.shrink = [layers.Conv2D(n, 4, 2, "same", **_start()) for n in reversed(widths)]
         self.norms = [layers.Identity()] + [
             layers.GroupNormalization(groups=-1, epsilon=1e-5) if per_sample_norm else _batch_norm()
             for _ in widths[1:]

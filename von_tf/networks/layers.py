@@ -53,7 +53,11 @@ def double_size(x: tf.Tensor) -> tf.Tensor:
 
 
 def _pad_one(volume: tf.Tensor) -> tf.Tensor:
-    return tf.pad(volume, [[0, 0], [1, 1], [1, 1], [1, 1], [0, 0]])
+    # Grappler fuses a plain Pad into the convolution, trips over its gradient, and fuses nothing.
+    sides = [[0, 0], [1, 1], [1, 1], [1, 1], [0, 0]]
+    return tf.raw_ops.PadV2(
+        input=volume, paddings=sides, constant_values=tf.zeros([], volume.dtype)
+    )
 
 
 class ThinInputConv3D(layers.Layer):
@@ -92,4 +96,6 @@ class ThinOutputConv3DTranspose(layers.Layer):
         blocks = tf.reshape(self.conv(_pad_one(features)), [-1, x, y, z, 2, 2, 2 * self.channels])
         blocks = tf.transpose(blocks, [0, 1, 4, 2, 5, 3, 6])
         volume = tf.reshape(blocks, [-1, 2 * x, 2 * y, 2 * z, self.channels])
-        return as_float32(volume[:, 1:-1, 1:-1, 1:-1]) + self.bias
+        # The gradient of an indexing slice is many times slower on a CPU.
+        inside = tf.slice(volume, [0, 1, 1, 1, 0], [-1, 2 * x - 2, 2 * y - 2, 2 * z - 2, -1])
+        return as_float32(inside) + self.bias

@@ -16,6 +16,10 @@ from von_tf.networks.layers import (
     leaky,
 )
 
+# Shapes start nearly empty. From half full, a discriminator's first demand is for less of
+# everything, and the generator's sigmoid saturates for good.
+EMPTY_LOGIT = -3.0
+
 
 def pyramid(size: int, width: int) -> list[int]:
     """Channels at side 4, 8, ... up to half of `size`."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from von_tf import render
-from von_tf.geometry.camera import Camera
+from von_tf.geometry.camera import FULL_WINDOW, Camera
 from von_tf.geometry.framing import FRAME_SCALE
 
 # Half sides, in image coordinates, of the windows that show the whole cube from every view.
@@ -46,7 +46,7 @@ def find_window(
     high = -tf.stack([_first_edge(columns[:, ::-1]), _first_edge(rows[:, ::-1])], 1) * wide
     side = tf.reduce_max(high - low, 1, keepdims=True)
     window = tf.concat([(low + high) / 2, side * (FRAME_SCALE / 2)], 1)
-    return tf.where(side > 1e-3, window, tf.constant([0.0, 0.0, 1.0]))
+    return tf.where(side > 1e-3, window, tf.constant(FULL_WINDOW))
 
 
 def _first_edge(profile: tf.Tensor) -> tf.Tensor:

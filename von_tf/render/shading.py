@@ -1,11 +1,13 @@
-"""Light on a relief map, in the graph."""
+"""Arithmetic on sketches and pictures, in the graph: light, erosion and compositing."""
 
 import numpy as np
 import tensorflow as tf
 
 # From above and in front, and from neither side: a mirrored photo is then lit alike.
 _UP, _FRONT = 0.7, 0.7
-_BINOMIAL = np.outer([1, 2, 1], [1, 2, 1]) / 16
+# The light that leaves a colour as it is, and how much more of it brightens black, and colour.
+_LEVEL_LIGHT, _GLOSS, _MATTE = 0.7, 0.2, 0.7
+_BINOMIAL = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 256
 _SLOPE_DOWN = np.outer([-1, 0, 1], [1, 2, 1]) / 8
 
 
@@ -21,3 +23,17 @@ def daylight(relief: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     slopes = _filter(height, _SLOPE_DOWN, _SLOPE_DOWN.T) * relief.shape[1]
     length = tf.sqrt(1 + tf.reduce_sum(slopes**2, -1, keepdims=True))
     return (_UP * slopes[..., :1] + _FRONT) / length
+
+
+def lit(colour: tf.Tensor, relief: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    return colour + (daylight(relief, mask) - _LEVEL_LIGHT) * (_GLOSS + _MATTE * colour)
+
+
+def erode(mask: tf.Tensor, pixels: int) -> tf.Tensor:
+    """The least value within so many pixels."""
+    side = 2 * pixels + 1
+    return -tf.nn.max_pool2d(tf.nn.max_pool2d(-mask, (side, 1), 1, "SAME"), (1, side), 1, "SAME")
+
+
+def on_white(colour: tf.Tensor, alpha: tf.Tensor) -> tf.Tensor:
+    return 1 + alpha * (colour - 1)

@@ -13,7 +13,7 @@ from absl import flags
 from von_tf import cli
 from von_tf.errors import UserError
 
-flags.DEFINE_string("model", None, "The --run_dir of a training run.")
+flags.DEFINE_string("model", None, cli.MODEL_HELP)
 flags.DEFINE_integer("port", None, "On 127.0.0.1. Default: the first free one from 7860.", 1, 65535)
 
 _LARGEST_UPLOAD = "30mb"

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from von_tf.apps import editing, inversion
-from von_tf.apps.objects import Object3D, require_von
-from von_tf.data.photos import read_photo
+from von_tf.apps.objects import Object3D, photo_for, require_von
 from von_tf.models.platonic import Platonic
 from von_tf.models.von import Von
 from von_tf.render.clay import clay, depth_picture
@@ -44,19 +43,17 @@ class Workbench:
 
     def take_texture(self, path: Path) -> None:
         model = require_von(self.model, "a photo's texture")
-        photo = read_photo(path, model.config.image_size)
+        photo = photo_for(model, path)
         self._start_from("z_texture", np.asarray(model.encode_texture(photo[None, ..., :3]))[0])
 
     def take_object(self, path: Path) -> np.ndarray:
         """Recovers the object in a photo, and returns the view from which it was taken."""
         model = self.model
         if isinstance(model, Platonic):
-            found = model.reconstruct(
-                read_photo(path, model.config.image_size, xray=model.config.xray)[None]
-            )
+            found = model.reconstruct(photo_for(model, path)[None])
             self.thing = Object3D(model, np.asarray(found["volume"][0]))
         else:
-            found = inversion.invert(model, read_photo(path, model.config.image_size))
+            found = inversion.invert(model, photo_for(model, path))
             for name in model.code_names:
                 self._start_from(name, found[name][0])
         return np.asarray(found["view"][0])

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import signal
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from von_tf.training.method import Method, Stage
 from von_tf.training.report import Report
 from von_tf.training.schedule import Clock
 from von_tf.training.step import local_replicas, make_step
+from von_tf.training.team import Team
 
 
 @contextlib.contextmanager
@@ -38,13 +39,16 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 @dataclasses.dataclass
 class Trainer:
+    """`evaluate`, if given, scores the model at each save, off the clock."""
+
     method: Method
     data: Any
-    strategy: tf.distribute.Strategy
+    team: Team
     loop: LoopConfig
     run_dir: Path
     identity: Mapping[str, Any]
     clocks: dict[str, Clock]
+    evaluate: Callable[[], Mapping[str, float]] | None = None
 
     @property
     def step_number(self) -> int:
@@ -58,54 +62,55 @@ class Trainer:
         def done() -> float:
             return sum(clock.used(budget) for clock in clocks)
 
-        report = Report(self.run_dir, budget.amount, done())
-        with contextlib.closing(report), _deferred_signals() as caught:
+        def finished(stage: Stage) -> bool:
+            all_done = budget.unit == "steps" and done() >= budget.amount
+            return all_done or self.clocks[stage.name].used(budget) >= allowed[stage.name]
+
+        report = Report(self.run_dir, budget.amount, done()) if self.team.is_chief else None
+        with report or contextlib.nullcontext(), _deferred_signals() as caught:
             for stage, clock in zip(stages, clocks, strict=True):
-                saved_at, saved_step = time.monotonic(), self.step_number
+                if finished(stage):
+                    continue
+                ticked, saved_at = time.monotonic(), clock.seconds
                 for terms in self._steps(stage, clock, budget, allowed[stage.name]):
-                    report.step(stage.name, self.step_number, done(), terms)
-                    if caught or (budget.unit == "steps" and done() >= budget.amount):
-                        break
-                    if time.monotonic() - saved_at > 60 * self.loop.save_minutes:
+                    if report:
+                        report.step(stage.name, self.step_number, done(), terms)
+                    # All processes go by the chief's clock, and stop for a signal to any of them.
+                    now = time.monotonic()
+                    seconds, signals = self.team.exchange(now - ticked, max(caught, default=0)).T
+                    clock.seconds, ticked = clock.seconds + float(seconds[0]), now
+                    due = clock.seconds - saved_at > 60 * self.loop.save_minutes
+                    if due or signals.any() or finished(stage):
                         self._save(stage, report)
-                        saved_at, saved_step = time.monotonic(), self.step_number
-                if self.step_number > saved_step:
-                    self._save(stage, report)
-                if caught or (budget.unit == "steps" and done() >= budget.amount):
-                    break
-        return caught[0] if caught else 0
+                        if signals.any():
+                            return int(signals.max())
+                        saved_at = clock.seconds
+                        ticked += self._review(stage, report)
+                    if finished(stage):
+                        break
+        return 0
 
     def _steps(
         self, stage: Stage, clock: Clock, budget: Budget, allowed: float
     ) -> Iterator[dict[str, float]]:
-        """Takes the stage's remaining steps, and yields the losses of each."""
-        if clock.used(budget) >= allowed:
-            return
+        """Takes step after step, and yields the losses of each."""
+        strategy = self.team.strategy
         both, judges_only = (
-            tf.function(make_step(part, self.loop, self.strategy), autograph=False)
+            tf.function(make_step(part, self.loop, strategy), autograph=False)
             for part in (stage, dataclasses.replace(stage, generators=()))
         )
         batch_size = self.loop.batch_size * stage.batch_scale
-        size = batch_size // self.strategy.num_replicas_in_sync
-        rows = [range(place * size, (place + 1) * size) for place in local_replicas(self.strategy)]
+        size = batch_size // strategy.num_replicas_in_sync
+        rows = [range(place * size, (place + 1) * size) for place in local_replicas(strategy)]
         streams = {name: getattr(self.data, name) for name in stage.streams}
-        ticked = time.monotonic()
         for batches in feed.batches(streams, self.loop.seed, batch_size, rows, self.step_number):
             step = judges_only if (clock.steps + 1) % stage.generator_period else both
             progress = np.array(clock.used(budget) / allowed, np.float32)
-            try:
-                losses = step(batches, np.array(self.step_number, np.int64), progress)
-                terms = {name: float(value) for name, value in losses.items()}
-            except tf.errors.ResourceExhaustedError:
-                raise UserError(
-                    "out of memory: raise --accumulate, or lower --batch_size."
-                ) from None
+            losses = step(batches, np.array(self.step_number, np.int64), progress)
+            terms = {name: float(value) for name, value in losses.items()}
             self._require_finite([name for name, v in terms.items() if not math.isfinite(v)])
-            now = time.monotonic()
-            clock.steps, clock.seconds, ticked = clock.steps + 1, clock.seconds + now - ticked, now
+            clock.steps += 1
             yield terms
-            if clock.used(budget) >= allowed:
-                return
 
     def _require_finite(self, broken: Sequence[str]) -> None:
         if broken:
@@ -114,11 +119,23 @@ class Trainer:
                 "Run again with a lower learning rate, or with --precision=float32."
             )
 
-    def _save(self, stage: Stage, report: Report) -> None:
+    def _save(self, stage: Stage, report: Report | None) -> None:
         self.method.settle()
+        if report is None:
+            return
         arrays = {name: variable.numpy() for name, variable in self.method.state().items()}
         self._require_finite([name for name, a in arrays.items() if not np.isfinite(a).all()])
         # The model goes first: a run whose last checkpoint exists is then never left without it.
         self.method.save_model(self.run_dir)
         run_folder.save_checkpoint(self.run_dir, self.identity, self.clocks, arrays)
         report.samples(stage.name, self.step_number, self.method.preview())
+
+    def _review(self, stage: Stage, report: Report | None) -> float:
+        """Judges the samples, and returns the seconds that this took."""
+        started = time.monotonic()
+        if report and not stage.preparatory:
+            if symptom := self.method.symptom():
+                report.warn(self.step_number, symptom)
+            if self.evaluate:
+                report.scores(self.step_number, self.evaluate())
+        return time.monotonic() - started

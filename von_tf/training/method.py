@@ -30,6 +30,7 @@ class Stage:
     streams:          the data set's attributes that a batch holds.
     losses:           of a batch, its noise, and the stage's progress from 0 to 1.
     generator_period: the generators learn at one step in this many.
+    preparatory:      the samples are not expected to be any good yet.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Stage:
     rate_scale: float = 1.0
     batch_scale: int = 1
     generator_period: int = 1
+    preparatory: bool = False
 
 
 class Method(Protocol):
@@ -54,6 +56,9 @@ class Method(Protocol):
 
     def preview(self) -> np.ndarray:
         """A picture of samples from fixed codes."""
+
+    def symptom(self) -> str | None:
+        """What is plainly wrong with the samples, if anything."""
 
     def save_model(self, run_dir: Path) -> None:
         """Writes what `von_tf.load` reads."""

@@ -46,6 +46,23 @@ class Report:
         with self._writer.as_default(step=number):
             tf.summary.image("samples", picture[None])
 
-    def close(self) -> None:
+    def scores(self, number: int, scores: Mapping[str, float]) -> None:
+        with self._writer.as_default(step=number):
+            for name, value in scores.items():
+                tf.summary.scalar(f"metrics/{name}", value)
+        listed = ", ".join(f"{name} {value:.3g}" for name, value in scores.items())
+        tqdm.write(f"step {number}: {listed}", sys.stderr)
+
+    def warn(self, number: int, symptom: str) -> None:
+        tqdm.write(
+            f"warning: at step {number}, {symptom}. Look at {self._samples}; if it lasts, "
+            "train longer, lower the learning rate or try another --seed.",
+            sys.stderr,
+        )
+
+    def __enter__(self) -> "Report":
+        return self
+
+    def __exit__(self, *_: object) -> None:
         self._bar.close()
         self._writer.close()

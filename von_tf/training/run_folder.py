@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from von_tf.config import RUN_LOCK
 from von_tf.errors import UserError
 from von_tf.io.archive import DamagedArchiveError, read_archive, write_archive
 from von_tf.io.atomic import atomic_path
 from von_tf.training.schedule import Clock
 
-_LOCK = ".von_tf_run"
 _SETTINGS = "settings.json"
 _KEPT_CHECKPOINTS = 2
 
@@ -43,9 +43,9 @@ class Checkpoint:
 def claim(run_dir: Path) -> Iterator[None]:
     """Holds the folder for this process alone. The system frees it however the process ends."""
     run_dir.mkdir(parents=True, exist_ok=True)
-    if not (run_dir / _LOCK).exists() and any(run_dir.iterdir()):
+    if not (run_dir / RUN_LOCK).exists() and any(run_dir.iterdir()):
         raise UserError(f"{run_dir} has files and is not a run: give a new or empty --run_dir.")
-    with (run_dir / _LOCK).open("a") as lock:
+    with (run_dir / RUN_LOCK).open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -84,6 +84,7 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
         with strategy.scope():
             for adam in optimizers:
                 adam.apply([next(summed) for _ in adam.variables], decay * stage.rate_scale)
-        return {name: strategy.reduce("SUM", term, axis=None) for name, term in terms.items()}
+        stacked = strategy.run(tf.stack, [list(terms.values())])  # One exchange for them all.
+        return dict(zip(terms, tf.unstack(strategy.reduce("SUM", stacked, None)), strict=True))
 
     return step

@@ -1,0 +1,29 @@
+"""The models of docs/results.md."""
+
+from typing import NamedTuple
+
+FLOOR = "real"
+
+
+class Row(NamedTuple):
+    """`share` is of the time that every other model gets."""
+
+    title: str
+    flags: tuple[str, ...]
+    representation: str = "voxels"
+    share: float = 1.0
+
+
+_VON = "--flagfile=von_small"
+ROWS = {
+    "dcgan": Row("DCGAN", ("--flagfile=dcgan",)),
+    "lsgan": Row("LSGAN", ("--flagfile=lsgan",)),
+    "wgan_gp": Row("WGAN-GP", ("--flagfile=wgan_gp",)),
+    "gan3d": Row("3D-GAN, voxels", ("--flagfile=gan3d",)),
+    "gan3d_df": Row("3D-GAN, distances", ("--flagfile=gan3d",), "df"),
+    "von_paper": Row("VON, voxels, `--recipe=paper`", (_VON, "--recipe=paper")),
+    "von": Row("VON, voxels", (_VON,)),
+    "von_df": Row("VON, distances", (_VON,), "df"),
+    "von_seed": Row("VON, voxels, `--seed=1`", (_VON, "--seed=1")),
+    "von_quarter": Row("VON, voxels, a quarter of the time", (_VON,), share=0.25),
+}

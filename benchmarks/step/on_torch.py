@@ -1,0 +1,56 @@
+"""PyTorch's side of run.py, in a process of its own: one stage, in one layout and precision."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.step.timing import median_seconds
+from benchmarks.torch_von.losses import FastStep, PaperStep
+from benchmarks.torch_von.weights import Weights, to_tensors
+from von_tf.config import PaperVonLosses, VonConfig
+from von_tf.io.archive import read_archive
+
+
+def _under(arrays: dict[str, np.ndarray], group: str) -> dict[str, np.ndarray]:
+    return {n.partition("/")[2]: a for n, a in arrays.items() if n.startswith(f"{group}/")}
+
+
+def main(case: Path, tuned: bool) -> None:
+    """`tuned` is channels last and bfloat16; otherwise PyTorch's defaults."""
+    header, arrays = read_archive(case)
+    config, weights = VonConfig(**header["config"]), PaperVonLosses(**header["weights"])
+    tensors = to_tensors(_under(arrays, "weights"), channels_last=tuned)
+    nets = Weights(tensors)
+    batch = {n: torch.tensor(a).movedim(-1, 1) for n, a in _under(arrays, "batch").items()}
+    batch = batch if tuned else {name: rows.contiguous() for name, rows in batch.items()}
+    draws = [torch.tensor(array) for array in _under(arrays, "noise").values()]
+    sides = [[tensors[name].requires_grad_() for name in side] for side in header["sides"] if side]
+    optimizer = torch.optim.Adam([x for side in sides for x in side], 1e-5, fused=True)
+    smoothed = [tensors[name] for name in header["averaged"]]
+    averages = [tensor.detach().clone() for tensor in smoothed]
+    history = []
+
+    def step() -> None:
+        recipe = PaperStep if config.recipe == "paper" else FastStep
+        with torch.autocast("cpu", torch.bfloat16, enabled=tuned):
+            losses = getattr(
+                recipe(nets, config, weights, batch, iter(draws).__next__), header["stage"]
+            )()
+        optimizer.zero_grad()
+        for terms, side in zip(losses, sides, strict=False):
+            torch.autograd.backward(
+                sum(terms.values()), inputs=side, retain_graph=side is not sides[-1]
+            )
+        optimizer.step()
+        with torch.no_grad():
+            torch._foreach_lerp_(averages, smoothed, 0.002)
+        history.append({name: term.item() for name, term in (losses[0] | losses[1]).items()})
+
+    print(json.dumps({"seconds": median_seconds(step, header["seconds"]), "losses": history[0]}))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), tuned=sys.argv[2] == "tuned")

@@ -1,0 +1,110 @@
+"""Times each of VON's full training steps beside the same step in eager PyTorch, on the CPU.
+
+  python -m benchmarks.step.run --flagfile=configs/von_small.flags --data=DATA --run_dir=SCRATCH
+
+It takes the flags of von_tf.train. Both sides get the same weights, batch and random numbers, and
+it fails unless their losses agree.
+"""
+
+import dataclasses
+import json
+import subprocess
+import sys
+
+import numpy as np
+from absl import flags
+
+from benchmarks.step.timing import median_seconds
+from von_tf import cli, train
+from von_tf.config import LoopConfig, override
+from von_tf.io.archive import write_archive
+
+flags.DEFINE_float("seconds", 2.0, "Spent on each figure.")
+
+# TensorFlow's side is in bfloat16, which keeps about three digits.
+_AGREEMENT = {"rtol": 0.05, "atol": 0.01}
+
+
+def _with_its_noise(stage, batch: dict, size: int) -> dict[str, np.ndarray]:
+    """The batch, and the random numbers of step 0 in the order in which they are drawn."""
+    import tensorflow as tf
+
+    from von_tf.training.noise import Noise
+
+    drawn = []
+
+    class Recorded(Noise):
+        def _draw(self, *request):
+            drawn.append(super()._draw(*request))
+            return drawn[-1]
+
+    @tf.function(autograph=False)
+    def draw() -> list:
+        stage.losses(batch, Recorded(tf.zeros([2], tf.int64), size, 0, size), 0.0)
+        return drawn
+
+    noise = {f"noise/{index}": numbers.numpy() for index, numbers in enumerate(draw())}
+    return noise | {f"batch/{name}": rows.numpy() for name, rows in batch.items()}
+
+
+def main() -> None:
+    request = train.read_request()
+    cli.import_tensorflow()
+    import tensorflow as tf
+
+    from von_tf.methods import launch
+    from von_tf.training import hardware
+    from von_tf.training.step import make_step
+
+    request.run_dir.mkdir(parents=True, exist_ok=True)
+    launch.ensure_data(request)
+    data, plan = launch.open_plan(request)
+    loop = override(LoopConfig(), {**request.settings, "seed": 0})
+    strategy = hardware.make_strategy(1, several_processes=False)
+    method = launch.build(plan, loop, strategy)
+    state, seconds = method.state(), flags.FLAGS.seconds
+    start = {name: v.numpy() for name, v in state.items() if name.startswith("weights/")}
+
+    def compare(stage) -> str:
+        for name, array in start.items():
+            state[name].assign(array)
+        size = loop.batch_size * stage.batch_scale
+        batch = {name: tf.constant(getattr(data, name)[:size]) for name in stage.streams}
+        sides = [
+            [name for adam in side for name in adam.variables]
+            for side in (stage.generators, stage.discriminators)
+        ]
+        header = {
+            "stage": stage.name,
+            "config": dataclasses.asdict(plan.config),
+            "weights": dataclasses.asdict(plan.weights),
+            "sides": sides,
+            "averaged": [name for name in sides[0] if f"average/{name}" in state],
+            "seconds": seconds,
+        }
+        case = request.run_dir / "case.npz"
+        write_archive(case, header, start | _with_its_noise(stage, batch, size))
+
+        step, history = tf.function(make_step(stage, loop, strategy), autograph=False), []
+        arguments = [batch], tf.constant(0, tf.int64), tf.constant(0.0)
+        ours = median_seconds(lambda: history.append(step(*arguments)), seconds)
+        cells = [stage.name, str(size), f"{1e3 * ours:.0f}"]
+        for style in ("default", "tuned"):
+            command = [sys.executable, "-m", "benchmarks.step.on_torch", case, style]
+            theirs = json.loads(subprocess.check_output(command))
+            for name, value in history[0].items():
+                np.testing.assert_allclose(
+                    theirs["losses"][name], value, err_msg=name, **_AGREEMENT
+                )
+            cells.append(f"{1e3 * theirs['seconds']:.0f} ({theirs['seconds'] / ours:.1f}x)")
+        return f"| {' | '.join(cells)} |"
+
+    print("| Stage | Batch | von_tf, ms | PyTorch | PyTorch, bfloat16 and channels last |")
+    print("|---|---|---|---|---|")
+    for stage in method.stages:
+        if not request.stages or stage.name in request.stages:
+            print(compare(stage), flush=True)
+
+
+if __name__ == "__main__":
+    cli.run(main, __doc__)

@@ -1,0 +1,37 @@
+"""VON's generator in eager PyTorch, on the weights of a model.npz. Imports no TensorFlow."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.torch_von import networks
+from benchmarks.torch_von.sketch import framed_sketch, lit, on_white
+from benchmarks.torch_von.weights import Weights, to_tensors
+from von_tf.config import VonConfig
+from von_tf.geometry.camera import Camera
+from von_tf.io.archive import read_archive
+
+
+class TorchVon:
+    def __init__(self, path: Path, channels_last: bool) -> None:
+        header, arrays = read_archive(path)
+        self.config = VonConfig(**header["config"])
+        self.camera = Camera(self.config.image_size, self.config.num_samples)
+        self.weights = Weights(to_tensors(arrays, channels_last))
+
+    @torch.inference_mode()
+    def __call__(self, codes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        z_shape, view, z_texture = (
+            torch.from_numpy(codes[name]) for name in ("z_shape", "view", "z_texture")
+        )
+        config, painter = self.config, self.weights["texture_generator"]
+        field = networks.generate_field(self.weights["shape_generator"], z_shape, config)
+        mask, depth, relief = framed_sketch(networks.occupancy(field, config), view, self.camera)
+        if config.recipe == "paper":
+            colour, alpha = networks.paper_translate(painter, relief, z_texture), mask
+        else:
+            colour, alpha = networks.paint_flat(painter, mask, z_texture, config)
+            colour = lit(colour, relief, mask)
+        maps = {"image": on_white(colour.clamp(0, 1), alpha), "silhouette": mask, "depth": depth}
+        return {name: picture.movedim(1, -1).numpy() for name, picture in maps.items()}

@@ -1,0 +1,157 @@
+"""The losses of each stage of VON's two recipes: the generators', then the discriminators'."""
+
+import dataclasses
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from benchmarks.torch_von import augment, networks
+from benchmarks.torch_von.sketch import framed_sketch, on_white
+from benchmarks.torch_von.weights import Weights
+from von_tf.config import PaperVonLosses, VonConfig
+from von_tf.geometry.camera import Camera
+
+Losses = tuple[dict[str, Tensor], dict[str, Tensor]]
+
+
+def _kl(mean: Tensor, log_variance: Tensor) -> Tensor:
+    return (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
+
+
+def _least_squares(score_maps: list[Tensor], target: float) -> Tensor:
+    return sum((scores - target).square().mean() for scores in score_maps)
+
+
+@dataclasses.dataclass
+class Step:
+    """One batch, with channels first, and the random numbers that TensorFlow drew for it."""
+
+    nets: Weights
+    config: VonConfig
+    weights: PaperVonLosses
+    batch: dict[str, Tensor]
+    draw: augment.Draw
+
+    def real_fields(self) -> Tensor:
+        if not self.config.symmetric:
+            return self.batch["fields"]
+        left, right = self.batch["fields"].chunk(2, 2)
+        return torch.maximum(left.flip(2), right)
+
+    def generated_fields(self) -> Tensor:
+        return networks.generate_field(self.nets["shape_generator"], self.draw(), self.config)
+
+    def photos(self) -> Tensor:
+        return torch.where(self.draw() < 0.5, self.batch["images"], self.batch["images"].flip(3))
+
+    def sketch(self, volumes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        views = self.batch["views"] + (self.draw() - 0.5) * 8
+        views = torch.where(self.draw() < 0.5, views, views * torch.tensor([-1, 1]))
+        camera = Camera(self.config.image_size, self.config.num_samples)
+        return framed_sketch(volumes, views, camera)
+
+    def texture_code(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_variance = encoded.chunk(2, 1)
+        log_variance = log_variance.clamp(max=10)
+        code = mean + (log_variance / 2).exp() * self.draw()
+        return code, self.weights.kl * _kl(mean, log_variance)
+
+
+class FastStep(Step):
+    def shape(self) -> Losses:
+        generator = self.nets["shape_generator"]
+        real = augment.stretch(self.real_fields(), self.draw, self.config.symmetric)
+        mean, log_variance = networks.encode_volume(self.nets["shape_encoder"], real).chunk(2, 1)
+        log_variance = (log_variance - 4).clamp(max=2)
+        spread = (log_variance / 2).exp()
+        logits = networks.decode(generator["decoder"], mean + spread * self.draw(), self.config)
+        error = functional.binary_cross_entropy_with_logits(
+            logits, real, pos_weight=torch.tensor(3.0)
+        )
+        start, time = self.draw(), self.draw()
+        path = (mean[:, None] + spread[:, None] * self.draw()).detach() - start
+        velocity = networks.velocity(generator["prior"], start + time * path, time)
+        return {
+            "reconstruction": 100 * error,
+            "shape_kl": 0.05 * _kl(mean, log_variance),
+            "prior": functional.mse_loss(velocity, path),
+        }, {}
+
+    def texture(self) -> Losses:
+        photo, mask = augment.squeeze(self.photos(), self.draw).split([3, 1], 1)
+        outline = augment.coarsen(mask, self.draw, self.config.voxel_pixels)
+        code, kl = self.texture_code(networks.encode_image(self.nets["texture_encoder"], photo))
+        colour, keep = networks.paint(self.nets["texture_generator"], outline, code)
+        trim = functional.binary_cross_entropy_with_logits(
+            keep, mask / (outline + 1e-4), networks.rim(outline, self.config)
+        )
+        ink, area = (x.sum((2, 3), keepdim=True) for x in (1 - photo, mask))
+        spill = ((outline - mask) * (colour - 1 + ink / (area + 1e-4)).abs()).mean()
+        error = functional.l1_loss(on_white(colour, mask), photo) + 0.1 * spill
+        cycle = 2 * self.weights.image_cycle * error
+        return {"image_cycle": cycle, "trim": 20 * trim, "kl": kl}, {}
+
+    def joint(self) -> Losses:
+        def score(outline: Tensor) -> list[Tensor]:
+            painted = networks.paint_flat(self.nets["texture_generator"], outline, code, config)
+            return [networks.encode_image(self.nets["image_discriminator"], on_white(*painted))]
+
+        code, config = self.draw(), self.config
+        volumes = networks.occupancy(self.generated_fields(), config)
+        real = score(augment.coarsen(self.photos()[:, 3:], self.draw, config.voxel_pixels))
+        fake = score(self.sketch(volumes)[0])
+        terms = {name: self.weights.joint_shape * term for name, term in self.shape()[0].items()}
+        judged = _least_squares(real, 1) + _least_squares(fake, 0)
+        terms["image_adversarial"] = 0.1 * _least_squares(fake, 1)
+        return terms, {"image_discriminator": judged}
+
+
+class PaperStep(Step):
+    def shape(self) -> Losses:
+        return self._judge_shapes(self.generated_fields(), 1.0)
+
+    def texture(self) -> Losses:
+        return self._cycles(self.batch["volumes"])
+
+    def joint(self) -> Losses:
+        fields = self.generated_fields()
+        texture = self._cycles(networks.occupancy(fields, self.config))
+        shape = self._judge_shapes(fields, self.weights.joint_shape)
+        return texture[0] | shape[0], texture[1] | shape[1]
+
+    def _judge_shapes(self, fake: Tensor, weight: float) -> Losses:
+        real, critic = self.real_fields(), self.nets["critic"]
+        between = real.lerp(fake.detach(), self.draw().view(-1, 1, 1, 1, 1)).requires_grad_()
+        scores = [networks.encode_volume(critic, x) for x in (real, fake, between)]
+        (slope,) = torch.autograd.grad(scores[2].sum(), between, create_graph=True)
+        penalty = self.weights.gradient_penalty * (slope.flatten(1).norm(dim=1) - 1).square().mean()
+        judged = scores[1].mean() - scores[0].mean() + penalty
+        return {"shape_adversarial": -weight * scores[1].mean()}, {"critic": weight * judged}
+
+    def _cycles(self, volumes: Tensor) -> Losses:
+        nets, weights, translate = self.nets, self.weights, networks.paper_translate
+        silhouette, _, relief = self.sketch(volumes)
+        photo, mask = self.photos().split([3, 1], 1)
+        z_texture = self.draw()
+        image = on_white(translate(nets["texture_generator"], relief, z_texture), silhouette)
+        relief, silhouette = relief.detach(), silhouette.detach()
+        recovered = translate(nets["depth_estimator"], image) * silhouette
+        depth = translate(nets["depth_estimator"], photo)
+        code, kl = self.texture_code(networks.paper_encode_image(nets["texture_encoder"], photo))
+        repainted = on_white(translate(nets["texture_generator"], depth * mask, code), mask)
+        code_again = networks.paper_encode_image(nets["texture_encoder"], image).chunk(2, 1)[0]
+        generator = {
+            "image_cycle": 2 * weights.image_cycle * functional.l1_loss(repainted, photo),
+            "sketch_cycle": 2 * weights.sketch_cycle * functional.l1_loss(recovered, relief),
+            "code_cycle": weights.code_cycle * functional.l1_loss(code_again, z_texture),
+            "kl": kl,
+            "mask": 2 * weights.mask * functional.l1_loss(depth, mask),
+        }
+        sketches = torch.cat([relief, silhouette], 1), torch.cat([depth * mask, mask], 1)
+        judged = {}
+        for name, pair in {"image": (photo, image), "sketch": sketches}.items():
+            real, fake = (networks.patch_scores(nets[f"{name}_discriminator"], x) for x in pair)
+            generator[f"{name}_adversarial"] = _least_squares(fake, 1)
+            judged[f"{name}_discriminator"] = _least_squares(real, 1) + _least_squares(fake, 0)
+        return generator, judged

@@ -1,0 +1,74 @@
+"""Every method's first updates, however the batch is split: python -m ... DATA OUT SETTINGS
+
+A process of its own, since devices are fixed once TensorFlow has started.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from von_tf.config import Budget, LoopConfig, TrainRequest, override
+from von_tf.methods import launch
+from von_tf.training import feed, hardware
+from von_tf.training.step import make_step
+
+KINDS = {
+    "von": ("von", {}),
+    "von_paper": ("von", {"recipe": "paper"}),
+    "platonic": ("platonic", {"supervision": "mixed"}),
+    "platonic_paper": ("platonic", {"recipe": "paper"}),
+    **{name: (name, {}) for name in ("dcgan", "lsgan", "wgan_gp", "gan3d")},
+}
+ACCUMULATING = [kind for kind, (method, _) in KINDS.items() if method in ("von", "platonic")]
+
+
+def assert_same_updates(found, wanted, tolerance=0.02):
+    """Adam's first moments are the gradients; weights would magnify the sign of a tiny one."""
+    moments = [name for name in wanted if "moment1/" in name]
+    largest = max(np.linalg.norm(wanted[name]) for name in moments)
+    assert largest > 0
+    for name in moments:
+        error = np.linalg.norm(found[name] - wanted[name])
+        assert error <= tolerance * np.linalg.norm(wanted[name]) + 1e-5 * largest, name
+    for name in (name for name in wanted if "/moving_" in name):
+        np.testing.assert_allclose(found[name], wanted[name], atol=1e-5, err_msg=name)
+
+
+def first_updates(request, strategy, start):
+    """The state after one step of each stage, each from `start`, which is filled if empty."""
+    (data, plan), loop = launch.open_plan(request), override(LoopConfig(), request.settings)
+    method, after = launch.build(plan, loop, strategy), {}
+    if not start:
+        method.settle()
+        start |= {name: variable.numpy() for name, variable in method.state().items()}
+        for name in (name for name in start if name.endswith("to_logits/bias")):
+            start[name] = start[name] / 10  # Shapes start out empty: give the rays something.
+    for stage in method.stages:
+        for name, variable in method.state().items():
+            variable.assign(start[name])
+        size = loop.batch_size * stage.batch_scale
+        share = size // strategy.num_replicas_in_sync
+        rows = [range(first, first + share) for first in range(0, size, share)]
+        streams = {name: getattr(data, name) for name in stage.streams}
+        step = tf.function(make_step(stage, loop, strategy), autograph=False)
+        step(next(feed.batches(streams, 0, size, rows, 0)), np.array(0), np.array(0.5, "f4"))
+        after |= {f"{stage.name}/{name}": v.numpy() for name, v in method.state().items()}
+    return after
+
+
+def main(data, out, settings):
+    two, one = hardware.make_strategy(2, False), tf.distribute.get_strategy()
+    for kind, (method, own) in KINDS.items():
+        start, ways = {}, {"whole": (one, 1), "replicas": (two, 1)}
+        for way, (strategy, parts) in (ways | {"parts": (one, 2)}).items():
+            if parts == 1 or kind in ACCUMULATING:
+                chosen = json.loads(settings) | own | {"accumulate": parts, "batch_size": 4}
+                request = TrainRequest(out, Budget(1, "steps"), method, Path(data), settings=chosen)
+                np.savez(f"{out}/{kind}-{way}.npz", **first_updates(request, strategy, start))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from absl import flags
 
@@ -66,7 +66,8 @@ def import_tensorflow() -> None:
 
 
 def define_evaluation_flags(metrics_help: str, count: int) -> None:
-    command = {"module_name": sys.argv[0]}  # --help lists the flags of the command's own module.
+    # --help lists the flags of the command's own module.
+    command: dict[str, Any] = {"module_name": sys.argv[0]}
     flags.DEFINE_list("metrics", [], f"Among {','.join(METRICS)}. {metrics_help}", **command)
     flags.DEFINE_integer("count", count, "How many samples to measure.", 2, 20_000, **command)
     flags.DEFINE_string(

@@ -88,7 +88,8 @@ def main() -> None:
         step, history = tf.function(make_step(stage, loop, strategy), autograph=False), []
         arguments = [batch], tf.constant(0, tf.int64), tf.constant(0.0)
         ours = median_seconds(lambda: history.append(step(*arguments)), seconds)
-        cells = [stage.name, str(size), f"{1e3 * ours:.0f}"]
+        megabytes = sum(start[f"weights/{name}"].nbytes for side in sides for name in side) / 1e6
+        cells = [stage.name, str(size), f"{megabytes:.0f}", f"{1e3 * ours:.0f}"]
         for style in ("default", "tuned"):
             command = [sys.executable, "-m", "benchmarks.step.on_torch", case, style]
             theirs = json.loads(subprocess.check_output(command))
@@ -99,8 +100,8 @@ def main() -> None:
             cells.append(f"{1e3 * theirs['seconds']:.0f} ({theirs['seconds'] / ours:.1f}x)")
         return f"| {' | '.join(cells)} |"
 
-    print("| Stage | Batch | von_tf, ms | PyTorch | PyTorch, bfloat16 and channels last |")
-    print("|---|---|---|---|---|")
+    print("| Stage | Batch | Gradients, MB | von_tf, ms | PyTorch | PyTorch, tuned |")
+    print("|---|---|---|---|---|---|")
     for stage in method.stages:
         if not request.stages or stage.name in request.stages:
             print(compare(stage), flush=True)

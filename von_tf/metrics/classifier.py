@@ -82,7 +82,8 @@ def _enlarged_parts(solids: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
 
 def _turned(solid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One of a cube's 48 poses, so that it does not matter which way up the files are."""
-    return np.flip(solid.transpose(rng.permutation(3)), np.flatnonzero(rng.random(3) < 0.5))
+    flipped = tuple(axis for axis in range(3) if rng.random() < 0.5)
+    return np.flip(solid.transpose(rng.permutation(3)), flipped)
 
 
 def _files_by_class(folder: Path) -> Mapping[str, list[Path]]:
@@ -96,7 +97,8 @@ def _files_by_class(folder: Path) -> Mapping[str, list[Path]]:
 
 
 def _read_class(name: str, paths: Sequence[Path]) -> list[np.ndarray]:
-    reader, solids = ShapeReader(GRID), []
+    reader = ShapeReader(GRID)
+    solids: list[np.ndarray] = []
     for path in paths:
         try:
             count = min(reader.count(path), _MOST_PER_CLASS - len(solids))

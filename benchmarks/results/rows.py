@@ -15,12 +15,14 @@ class Row(NamedTuple):
 
 
 _VON = "--flagfile=von_small"
+# The share of its run in which VON trains its shape network: the shape and joint stages.
+_SHAPE_SHARE = 0.8
 ROWS = {
     "dcgan": Row("DCGAN", ("--flagfile=dcgan",)),
     "lsgan": Row("LSGAN", ("--flagfile=lsgan",)),
     "wgan_gp": Row("WGAN-GP", ("--flagfile=wgan_gp",)),
-    "gan3d": Row("3D-GAN, voxels", ("--flagfile=gan3d",)),
-    "gan3d_df": Row("3D-GAN, distances", ("--flagfile=gan3d",), "df"),
+    "gan3d": Row("3D-GAN, voxels", ("--flagfile=gan3d",), share=_SHAPE_SHARE),
+    "gan3d_df": Row("3D-GAN, distances", ("--flagfile=gan3d",), "df", _SHAPE_SHARE),
     "von_paper": Row("VON, voxels, `--recipe=paper`", (_VON, "--recipe=paper")),
     "von": Row("VON, voxels", (_VON,)),
     "von_df": Row("VON, distances", (_VON,), "df"),

@@ -71,6 +71,9 @@ class Trainer:
             for stage, clock in zip(stages, clocks, strict=True):
                 if finished(stage):
                     continue
+                # A signal that came during the last save should not wait for this stage's tracing.
+                if stopped_by := int(self.team.exchange(max(caught, default=0)).max()):
+                    return stopped_by
                 ticked, saved_at = time.monotonic(), clock.seconds
                 for terms in self._steps(stage, clock, budget, allowed[stage.name]):
                     if report:

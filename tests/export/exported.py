@@ -39,7 +39,8 @@ def tiny(model_class: type[Generator], config: object) -> Generator:
     model, random = model_class(config), np.random.default_rng(0)
     for name, weight in named_weights(model).items():
         if name.endswith("to_logits/bias"):
-            weight.assign(0.2 * weight)
+            # A distance field's surface lies higher than occupancy's.
+            weight.assign((0.0 if config.representation == "df" else 0.2) * weight)
         elif name.endswith(("bias", "beta", "gamma", "moving_mean")):
             weight.assign_add(random.normal(0, 0.1, weight.shape).astype(np.float32))
         elif name.endswith(("silhouettes", "cameras")):

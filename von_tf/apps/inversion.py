@@ -15,8 +15,8 @@ from von_tf.render.shading import on_white
 _CANDIDATE_SHAPES = 48
 _GRID_DEGREES = 15.0
 # (starts kept, steps): many short descents find the right basin, and a few long ones its floor.
-_ROUNDS = ((12, 50), (4, 150))
-_RATE = 0.1
+_ROUNDS = ((12, 25), (4, 50), (2, 100))
+_RATE = 0.4
 # How far one unit of each unknown moves it; a unit of view is ten degrees.
 _VIEW_UNIT, _WINDOW_UNIT = 10.0, 0.03
 _COLOUR_WEIGHT, _PRIOR_WEIGHT = 3.0, 0.005
@@ -36,9 +36,8 @@ def invert(model: Von, photo: np.ndarray, seed: int = 0) -> Arrays:
     found = _starts(model, mask, _ROUNDS[0][0], seed)
     found["z_texture"] = np.repeat(model.encode_texture(image), len(found["view"]), 0)
     found["shift"] = np.zeros((len(found["view"]), 3), np.float32)
-    for kept, steps in _ROUNDS:
-        found = _descend(model, image, mask, {k: v[:kept] for k, v in found.items()}, steps)
-    return {name: found[name][:1] for name in (*model.code_names, "view")}
+    found = _descend(model, image, mask, found)
+    return {name: found[name] for name in (*model.code_names, "view")}
 
 
 def _starts(model: Von, mask: tf.Tensor, count: int, seed: int) -> Arrays:
@@ -57,32 +56,35 @@ def _starts(model: Von, mask: tf.Tensor, count: int, seed: int) -> Arrays:
     return {"z_shape": codes[fits.argmax(0)[best]], "view": views[best]}
 
 
-def _descend(model: Von, image: tf.Tensor, mask: tf.Tensor, start: Arrays, steps: int) -> Arrays:
-    """Improves each start on its own, and returns them with the best first."""
+def _descend(model: Von, image: tf.Tensor, mask: tf.Tensor, starts: Arrays) -> Arrays:
+    """Improves each start on its own, drops the worst after each round, and returns the best."""
     units = {"z_shape": 1.0, "z_texture": 1.0, "view": _VIEW_UNIT, "shift": _WINDOW_UNIT}
     unknowns = {
-        name: tf.Variable(start[name] / unit, dtype=tf.float32) for name, unit in units.items()
+        name: tf.Variable(starts[name] / unit, dtype=tf.float32) for name, unit in units.items()
     }
-    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(_RATE, steps, 0.05))
+    variables = list(unknowns.values())
+    rate = keras.optimizers.schedules.CosineDecay(_RATE, sum(steps for _, steps in _ROUNDS), 0.02)
+    optimizer = keras.optimizers.Adam(rate, beta_2=0.95)
+    optimizer.build(variables)
 
-    @tf.function(autograph=False)
-    def step() -> tf.Tensor:
-        value = {name: unknowns[name] * unit for name, unit in units.items()}
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32)], autograph=False)
+    def step(running: tf.Tensor) -> tf.Tensor:
+        rows = {name: tf.gather(unknown, running) for name, unknown in unknowns.items()}
+        value = {name: rows[name] * unit for name, unit in units.items()}
         volume, view = model.shape(value["z_shape"]), value["view"]
         # The shift lets the shape grow past its present frame; its cost brings the frames together.
         window = find_window(volume, view, model.camera) + value["shift"]
         sketch = framed_sketch(volume, view, model.camera, window)
         colour, alpha = model.paint(sketch, value["z_texture"])
-        unusual = sum(
-            sample_mean(unknowns[name] ** 2) for name in ("z_shape", "z_texture", "shift")
-        )
+        unusual = sum(sample_mean(rows[name] ** 2) for name in ("z_shape", "z_texture", "shift"))
         losses = 1 - overlap(alpha, mask) + _COLOUR_WEIGHT * l1(on_white(colour, alpha), image)
         losses += _PRIOR_WEIGHT * unusual
-        variables = list(unknowns.values())
-        optimizer.apply(tf.gradients(losses, variables), variables)
+        optimizer.apply(list(map(tf.convert_to_tensor, tf.gradients(losses, variables))), variables)
         return losses
 
-    for _ in range(steps):
-        losses = step()
-    order = np.argsort(losses)
-    return {name: unknowns[name].numpy()[order] * unit for name, unit in units.items()}
+    running = np.arange(_ROUNDS[0][0], dtype=np.int32)
+    for kept, steps in _ROUNDS:
+        for _ in range(steps):
+            losses = step(running[:kept])
+        running = running[np.argsort(losses)]
+    return {name: unknowns[name].numpy()[running[:1]] * unit for name, unit in units.items()}

@@ -1,5 +1,7 @@
 """What every command shares: flag parsing, a short `--help`, and errors without tracebacks."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -19,6 +21,7 @@ MODEL_HELP = "The --run_dir of a training run, or a shipped model: chairs, plato
 def run(main: Callable[..., None], usage: str | None, takes_words: bool = False) -> NoReturn:
     """Parses the flags, calls `main` and exits. With `takes_words`, it gets the positional ones."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    atexit.register(gc.freeze)  # Python would spend its last second looking for garbage.
     if {"--help", "-h"} & set(sys.argv):
         print(f"{usage}\n{flags.FLAGS.main_module_help()}")
         sys.exit(0)
@@ -59,9 +62,13 @@ def import_tensorflow() -> None:
     """Imports it without the banner that its C++ prints before any log level is read."""
     with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as terminal:
         os.dup2(nowhere.fileno(), 2)
+        gc.disable()
         try:
             importlib.import_module("tensorflow")
         finally:
+            # Its objects live for good, and each full collection would visit them all.
+            gc.freeze()
+            gc.enable()
             os.dup2(terminal.fileno(), 2)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from von_tf.apps import editing, inversion, meshing
+from von_tf.apps import editing, inversion
 from von_tf.apps.objects import (
     Arrays,
     Object3D,
@@ -21,10 +21,8 @@ from von_tf.apps.objects import (
     trained_range,
 )
 from von_tf.apps.sheets import sample_sheet
-from von_tf.data.shapes import ShapeReader
 from von_tf.errors import UserError
 from von_tf.geometry.camera import FULL_WINDOW
-from von_tf.io.assets import save_mesh
 from von_tf.io.gallery import grid, save_animation, save_picture, to_image, with_alpha
 from von_tf.io.outputs import OutputFolder
 from von_tf.models.base import Generator, in_batches
@@ -69,6 +67,13 @@ class Job:
     def save_codes(self, codes: Arrays) -> None:
         np.savez(self.out / "codes.npz", allow_pickle=False, **codes)
 
+    def save_mesh(self, name: str, thing: Object3D) -> None:
+        # trimesh takes half a second to import, and most actions do without it.
+        from von_tf.apps.meshing import coloured_mesh
+        from von_tf.io.assets import save_mesh
+
+        save_mesh(self.out / f"{name}.{self.format or 'glb'}", coloured_mesh(thing))
+
     def photo(self) -> np.ndarray:
         if self.image is None:
             raise UserError("--image is missing: give a photo of one object on a plain background.")
@@ -78,6 +83,8 @@ class Job:
         """The codes' objects; or, with --shape, that shape under each of their textures."""
         if self.shape is None:
             return [Object3D.from_codes(self.model, codes, n) for n in range(len(codes["view"]))]
+        from von_tf.data.shapes import ShapeReader  # As in save_mesh.
+
         model = require_von(self.model, "--shape")
         reader = ShapeReader(model.config.voxel_size, "voxels", self.shape_up, self.shape_front)
         try:
@@ -198,7 +205,7 @@ def mesh(job: Job) -> None:
     job.save_codes(codes)
     for index in tqdm(range(len(codes["view"])), disable=None, leave=False):
         (thing,) = job.objects({name: rows[index : index + 1] for name, rows in codes.items()})
-        save_mesh(job.out / f"{index:05d}.{job.format or 'glb'}", meshing.coloured_mesh(thing))
+        job.save_mesh(f"{index:05d}", thing)
 
 
 def reconstruct(job: Job) -> None:
@@ -226,4 +233,4 @@ def _write_recovered(
     (job.out / "view.json").write_text(json.dumps({"view": view.tolist()}) + "\n")
     save_picture(job.out / "comparison.png", grid([[photo[..., :3], front]]))
     _write_turntable(job, [thing], *view)
-    save_mesh(job.out / f"mesh.{job.format or 'glb'}", meshing.coloured_mesh(thing))
+    job.save_mesh("mesh", thing)

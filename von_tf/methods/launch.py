@@ -16,7 +16,6 @@ from von_tf.data.dataset import Dataset, open_dataset
 from von_tf.errors import UserError
 from von_tf.methods import recipes
 from von_tf.methods.base import AveragedMethod
-from von_tf.metrics.suite import Evaluation
 from von_tf.networks.layers import precision
 from von_tf.networks.weights import assign_all
 from von_tf.training import hardware, run_folder
@@ -83,6 +82,8 @@ def _run(
     if team.is_chief:
         run_folder.describe(request.run_dir, described | {"command": sys.argv[1:]})
         if request.evaluation.metrics:
+            from von_tf.metrics.suite import Evaluation  # Most of a second, which few runs need.
+
             held_out = open_dataset(_data_path(request), "test")
             evaluation = Evaluation(method.average, data, held_out, request.evaluation)
             evaluation.load_extractors()

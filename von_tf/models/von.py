@@ -62,7 +62,17 @@ class Von(Generator):
         else:
             self.texture_generator = Painter(size, width)
             self.texture_encoder = ImageEncoder(size, width // 2, 2 * code)
-        self.create_weights(lambda codes: self.encode_texture(self(codes)["image"]))
+        self.create_weights(self._use_networks)
+
+    def _use_networks(self, codes: dict[str, tf.Tensor]) -> None:
+        """Each once, without the renderer and the prior's steps, which are slow to trace."""
+        shaper, z_shape = self.shape_generator, codes["z_shape"][:1]
+        shaper.decoder(z_shape)
+        if shaper.prior is not None:
+            shaper.prior.velocity(z_shape, z_shape[:, :1])
+        picture = tf.zeros([1, *self.sample_shapes["image"]])
+        self.texture_generator(picture[..., :1], codes["z_texture"][:1])
+        self.texture_encoder(picture)
 
     @traced
     def call(

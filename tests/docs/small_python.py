@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 
-arguments, extra = sys.argv[1:], json.loads(os.environ["SMALL_FLAGS"])
+arguments = [argument for argument in sys.argv[1:] if not argument.startswith("--minutes=")]
+extra = json.loads(os.environ["SMALL_FLAGS"])
 module = arguments[1] if arguments[0] == "-m" else ""
 if module == "von_tf.train" and "platonic" in " ".join(arguments):
     module += " platonic"

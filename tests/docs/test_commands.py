@@ -23,15 +23,15 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Lines that cannot run here, and why.
 NOT_RUN = {
     r"make (install|test|lint)|source \.venv|pip install": "the tests run in what these made",
-    r"make demo": "eight minutes of the README's own train and generate commands",
     r"\.ci/install": "builds and installs four times",
     r"bazel": ".ci/bazel runs them",
     r"docker |curl ": "needs TF Serving; see tests/export/test_serving.py",
     r"export/native|build/run_saved_model": "tests/export/test_von.py runs them",
-    r"python -m benchmarks\.|export DRJIT": "needs real data, peers or a GPU, and minutes",
+    r"python -m benchmarks\.|export DRJIT": "needs peers or minutes; only imported, below",
 }
 SHIMS = {
     "python": f'exec "{sys.executable}" "{Path(__file__).with_name("small_python.py")}" "$@"',
+    "make": f'exec "{shutil.which("make")}" -f "{ROOT}/Makefile" --old-file=install BIN=bin "$@"',
     "scontrol": "echo 127.0.0.1; echo 127.0.0.1",
     "srun": 'SLURM_PROCID=1 "$@" & SLURM_PROCID=0 "$@" && wait $!',
 }
@@ -61,9 +61,10 @@ def environment(tiny_data, von_run, platonic_run, tmp_path, monkeypatch):
         Path("bin", name).write_text(f"#!/bin/bash\n{script}\n")
         Path("bin", name).chmod(0o755)
 
-    train = [*(f"--{name}={value}" for name, value in TINY.items()), "--steps=3", "--symmetric"]
+    sizes = ["--voxel_size=16", "--image_size=32"]
+    train = [*(f"--{k}={v}" for k, v in TINY.items()), *sizes, "--steps=3", "--symmetric"]
     small = {
-        "von_tf.prepare": ["--voxel_size=16", "--image_size=32"],
+        "von_tf.prepare": sizes,
         "von_tf.train": [*train, f"--init_from={von_run}", "--stages=shape"],
         "von_tf.train platonic": [*train, f"--init_from={platonic_run}", "--stages=volumes"],
         "von_tf.evaluate": ["--count=4"],
@@ -123,3 +124,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_the_benchmarks_that_the_pages_name_import():
+    text = "".join(page.read_text() for page in PAGES)
+    modules = set(re.findall(r"python -m (benchmarks[a-z_.]*[a-z])[ `\n]", text))
+    assert "benchmarks.results.run" in modules
+    for module in modules:  # Each in a process of its own: they define the same flags.
+        subprocess.run([sys.executable, "-c", f"import {module}"], cwd=ROOT, check=True)

@@ -108,6 +108,17 @@ class VonLosses(Rates):
 
 
 @dataclasses.dataclass(frozen=True)
+class FastVonLosses(VonLosses):
+    variety: float = setting(
+        1.0, "VON's fast recipe: how far to vary shapes and outlines, from 0 to 1."
+    )
+
+    def __post_init__(self) -> None:
+        if self.variety > 1:
+            raise UserError(f"--variety must be from 0 to 1, not {self.variety}.")
+
+
+@dataclasses.dataclass(frozen=True)
 class PaperVonLosses(VonLosses):
     sketch_cycle: float = setting(25.0, "VON's paper recipe: weight of sketch -> image -> sketch.")
     code_cycle: float = setting(1.0, "VON's paper recipe: weight of code -> image -> code.")
@@ -141,7 +152,9 @@ class LoopConfig:
             raise UserError(f"--seed must be below {2**32}.")
 
 
-SETTING_GROUPS = (LoopConfig, VonConfig, PaperVonLosses, PlatonicConfig, PlatonicLosses)
+SETTING_GROUPS = (
+    LoopConfig, VonConfig, FastVonLosses, PaperVonLosses, PlatonicConfig, PlatonicLosses,
+)  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)

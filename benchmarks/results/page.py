@@ -5,11 +5,12 @@ import string
 from pathlib import Path
 
 import von_tf
-from benchmarks.results.rows import FLOOR, ROWS
+from benchmarks.results.rows import FLOORS, ROWS
 from von_tf.io.archive import read_archive
 from von_tf.io.gallery import save_picture
 
 _SHOWN = 14
+_CHAIRS, _CARS = ("voxels", "df"), ("cars",)
 _PICTURES = {"fid": "FID", "kid": "KID", "precision": "Precision", "recall": "Recall"}
 _SHAPES = {
     "shape_fid": "Shape FID",
@@ -38,12 +39,12 @@ def _figure(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 3}f}"
 
 
-def _table(scores: dict[str, dict], columns: dict[str, str]) -> str:
+def _table(scores: dict[str, dict], columns: dict[str, str], data: tuple[str, ...]) -> str:
     lines = [["Model", *columns.values()], ["---"] * (1 + len(columns))]
     lines += [
         [_title(name), *(_figure(found[key]) for key in columns)]
         for name, found in scores.items()
-        if columns.keys() <= found.keys()
+        if columns.keys() <= found.keys() and (FLOORS.get(name) or ROWS[name].data) in data
     ]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
@@ -72,11 +73,13 @@ def write(docs: Path, work: Path, scores: dict[str, dict], terms: dict) -> None:
         minutes=f"{terms['minutes']:g}",
         shape_count=len(data.volumes),
         photo_count=len(data.images),
-        classes=scores[FLOOR]["classes"],
-        accuracy=f"{scores[FLOOR]['classifier_accuracy']:.0%}",
-        pictures=_table(scores, _PICTURES),
-        shapes=_table(scores, _SHAPES),
-        codes=_table(scores, _CODES),
+        classes=scores["real"]["classes"],
+        accuracy=f"{scores['real']['classifier_accuracy']:.0%}",
+        pictures=_table(scores, _PICTURES, _CHAIRS),
+        shapes=_table(scores, _SHAPES, _CHAIRS),
+        codes=_table(scores, _CODES, _CHAIRS),
+        car_pictures=_table(scores, _PICTURES, _CARS),
+        car_shapes=_table(scores, _SHAPES, _CARS),
         of_baseline=f"{fid / best:.2f}",
         of_paper=f"{fid / scores['von_paper']['fid']:.2f}",
         grids="\n\n".join(grids),

@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
-FLOOR = "real"
+# The rows that compare real data with itself, and the data set of each.
+FLOORS = {"real": "voxels", "real_cars": "cars"}
 
 
 class Row(NamedTuple):
-    """`share` is of the time that every other model gets."""
+    """`data` is cars, or the chairs as voxels or df. `share` is of the time that others get."""
 
     title: str
     flags: tuple[str, ...]
-    representation: str = "voxels"
+    data: str = "voxels"
     share: float = 1.0
 
 
@@ -28,4 +29,6 @@ ROWS = {
     "von_df": Row("VON, distances", (_VON,), "df"),
     "von_seed": Row("VON, voxels, `--seed=1`", (_VON, "--seed=1")),
     "von_quarter": Row("VON, voxels, a quarter of the time", (_VON,), share=0.25),
+    "cars_dcgan": Row("DCGAN, cars", ("--flagfile=dcgan",), "cars"),
+    "cars_von": Row("VON, cars", (_VON,), "cars"),
 }

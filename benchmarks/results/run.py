@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.results import page
-from benchmarks.results.rows import FLOOR, ROWS, Row
+from benchmarks.results.rows import FLOORS, ROWS, Row
 from von_tf import cli
 from von_tf.io.atomic import atomic_path
 
@@ -24,19 +24,20 @@ def von_tf(command: str, *arguments: object) -> str:
     return subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def prepared(options: argparse.Namespace, representation: str) -> Path:
-    data, chairs = options.work / "data" / representation, options.samples / "chairs"
-    von_tf(
-        "prepare", f"--shapes={chairs / 'shapes'}", f"--images={chairs / 'photos'}",
-        "--shape_up=+z", "--shape_front=-y", f"--representation={representation}",
-        f"--voxel_size={options.voxel_size}", f"--image_size={options.image_size}", f"--out={data}",
-    )  # fmt: skip
+def prepared(options: argparse.Namespace, name: str) -> Path:
+    data, chairs = options.work / "data" / name, options.samples / "chairs"
+    source = ["--builtin=cars"] if name == "cars" else [
+        f"--shapes={chairs / 'shapes'}", f"--images={chairs / 'photos'}",
+        "--shape_up=+z", "--shape_front=-y", f"--representation={name}",
+    ]  # fmt: skip
+    sizes = f"--voxel_size={options.voxel_size}", f"--image_size={options.image_size}"
+    von_tf("prepare", *source, *sizes, f"--out={data}")
     return data
 
 
 def score(options: argparse.Namespace, name: str, row: Row) -> dict:
     run = options.work / "runs" / name
-    data = f"--data={prepared(options, row.representation)}"
+    data = f"--data={prepared(options, row.data)}"
     minutes = f"--minutes={options.minutes * row.share}"
     von_tf("train", *row.flags, minutes, data, f"--run_dir={run}")
     classes = f"--classes={options.samples / 'meshes'}"
@@ -52,13 +53,13 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1000, help="of samples to score")
     parser.add_argument("--voxel_size", type=int, default=32)
     parser.add_argument("--image_size", type=int, default=64)
-    parser.add_argument("--only", nargs="+", choices=[*ROWS, FLOOR], help="leave other rows")
+    parser.add_argument("--only", nargs="+", choices=[*ROWS, *FLOORS], help="leave other rows")
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
     options = parser.parse_args()
     terms = {key: getattr(options, key) for key in ("minutes", "count", "voxel_size", "image_size")}
     terms["cores"] = len(os.sched_getaffinity(0))
 
-    files = {name: options.work / "scores" / f"{name}.json" for name in [*ROWS, FLOOR]}
+    files = {name: options.work / "scores" / f"{name}.json" for name in [*ROWS, *FLOORS]}
     (options.work / "scores").mkdir(parents=True, exist_ok=True)
     for file in files.values():
         if file.exists() and (earlier := json.loads(file.read_text())["terms"]) != terms:
@@ -66,11 +67,12 @@ def main() -> None:
     for name in options.only or files:
         if not files[name].exists():
             print(f"{name}:", file=sys.stderr)
-            if name == FLOOR:
+            if name in FLOORS:
                 cli.import_tensorflow()
                 from benchmarks.results.floor import real_against_real
 
-                found = real_against_real(prepared(options, "voxels"), options.samples / "meshes")
+                data = prepared(options, FLOORS[name])
+                found = real_against_real(data, options.samples / "meshes")
             else:
                 found = score(options, name, ROWS[name])
             with atomic_path(files[name]) as temporary:

@@ -10,7 +10,7 @@ import torch
 from benchmarks.step.timing import median_seconds
 from benchmarks.torch_von.losses import FastStep, PaperStep
 from benchmarks.torch_von.weights import Weights, to_tensors
-from von_tf.config import PaperVonLosses, VonConfig
+from von_tf.config import FastVonLosses, PaperVonLosses, VonConfig
 from von_tf.io.archive import read_archive
 
 
@@ -21,7 +21,10 @@ def _under(arrays: dict[str, np.ndarray], group: str) -> dict[str, np.ndarray]:
 def main(case: Path, tuned: bool) -> None:
     """`tuned` is channels last and bfloat16; otherwise PyTorch's defaults."""
     header, arrays = read_archive(case)
-    config, weights = VonConfig(**header["config"]), PaperVonLosses(**header["weights"])
+    config = VonConfig(**header["config"])
+    paper = config.recipe == "paper"
+    recipe, settings = (PaperStep, PaperVonLosses) if paper else (FastStep, FastVonLosses)
+    weights = settings(**header["weights"])
     tensors = to_tensors(_under(arrays, "weights"), channels_last=tuned)
     nets = Weights(tensors)
     batch = {n: torch.tensor(a).movedim(-1, 1) for n, a in _under(arrays, "batch").items()}
@@ -34,7 +37,6 @@ def main(case: Path, tuned: bool) -> None:
     history = []
 
     def step() -> None:
-        recipe = PaperStep if config.recipe == "paper" else FastStep
         with torch.autocast("cpu", torch.bfloat16, enabled=tuned):
             losses = getattr(
                 recipe(nets, config, weights, batch, iter(draws).__next__), header["stage"]

@@ -19,34 +19,35 @@ def _resample(pictures: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 @torch.autocast("cpu", enabled=False)
-def stretch(fields: Tensor, draw: Draw, half: bool) -> Tensor:
+def stretch(fields: Tensor, draw: Draw, variety: float, half: bool) -> Tensor:
     for axis, (squeeze, slide) in enumerate([(0.2, 0.0), (0.06, 0.2), (0.2, 0.2)]):
         cells = fields.shape[2 + axis]
         cell = (1 if half and axis == 0 else 2) / cells
         centres = 1 - cell * (torch.arange(cells, 0, -1) - 0.5)
-        source = centres * (1 + squeeze * draw()) + slide * (draw() - 0.5) * (1 - centres**2)
+        shift = centres * squeeze * draw() + slide * (draw() - 0.5) * (1 - centres**2)
+        source = centres + variety * shift
         linear, old = _tent((source[:, :, None] - centres) / cell), "xyz"[axis]
         fields = torch.einsum(f"bi{old},bcxyz->bc{'xyz'.replace(old, 'i')}", linear, fields)
     return fields
 
 
 @torch.autocast("cpu", enabled=False)
-def squeeze(photos: Tensor, draw: Draw) -> Tensor:
+def squeeze(photos: Tensor, draw: Draw, variety: float) -> Tensor:
     size, background = photos.shape[2], torch.tensor([1.0, 1, 1, 0])[:, None, None]
     pixels = torch.arange(size) - (size - 1) / 2
-    rows = _tent(pixels[:, None] * (1 + 0.08 * draw()) - pixels)
-    columns = _tent(pixels[:, None] * (0.95 + 0.3 * draw()) - pixels)
+    rows = _tent(pixels[:, None] * (1 + variety * 0.08 * draw()) - pixels)
+    columns = _tent(pixels[:, None] * (1 + variety * (0.3 * draw() - 0.05)) - pixels)
     return _resample(photos - background, rows, columns) + background
 
 
 @torch.autocast("cpu", enabled=False)
-def coarsen(masks: Tensor, draw: Draw, voxel_pixels: float) -> Tensor:
+def coarsen(masks: Tensor, draw: Draw, variety: float, voxel_pixels: float) -> Tensor:
     size = masks.shape[2]
     cells, cell = math.ceil(size / voxel_pixels) + 2, voxel_pixels * (1 + 0.5 * draw())
     places = (torch.arange(size) + 0.5) / cell - torch.arange(cells)[:, None]
     rows, columns = _tent(places + draw()), _tent(places + draw())
     wobble = functional.interpolate(draw().movedim(-1, 1), cells, mode="bilinear")
-    swelling = (1.5 + 2.5 * draw()) * (wobble * 2 * draw()).exp()
+    swelling = (1.5 + 2.5 * draw()) * (wobble * 2 * variety * draw()).exp()
     occupancy = (_resample(masks, rows / cell, columns / cell) * swelling).clamp(max=1) ** 2
     clear = (1 - _resample(occupancy, rows.mT, columns.mT)).relu()
     return torch.maximum(1 - clear ** (1.5 + 2.5 * draw()), masks)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from benchmarks.torch_von import augment, networks
 from benchmarks.torch_von.sketch import framed_sketch, on_white
 from benchmarks.torch_von.weights import Weights
-from von_tf.config import PaperVonLosses, VonConfig
+from von_tf.config import FastVonLosses, PaperVonLosses, VonConfig
 from von_tf.geometry.camera import Camera
 
 Losses = tuple[dict[str, Tensor], dict[str, Tensor]]
@@ -29,7 +29,7 @@ class Step:
 
     nets: Weights
     config: VonConfig
-    weights: PaperVonLosses
+    weights: FastVonLosses | PaperVonLosses
     batch: dict[str, Tensor]
     draw: augment.Draw
 
@@ -59,28 +59,38 @@ class Step:
 
 
 class FastStep(Step):
-    def shape(self) -> Losses:
-        generator = self.nets["shape_generator"]
-        real = augment.stretch(self.real_fields(), self.draw, self.config.symmetric)
+    def _encoded(self) -> tuple[Tensor, Tensor, Tensor]:
+        variety, half = self.weights.variety, self.config.symmetric
+        real = augment.stretch(self.real_fields(), self.draw, variety, half)
         mean, log_variance = networks.encode_volume(self.nets["shape_encoder"], real).chunk(2, 1)
-        log_variance = (log_variance - 4).clamp(max=2)
-        spread = (log_variance / 2).exp()
-        logits = networks.decode(generator["decoder"], mean + spread * self.draw(), self.config)
-        error = functional.binary_cross_entropy_with_logits(
-            logits, real, pos_weight=torch.tensor(3.0)
-        )
+        return real, mean, (log_variance - 4).clamp(max=2)
+
+    def _prior_error(self, mean: Tensor, log_variance: Tensor) -> Tensor:
         start, time = self.draw(), self.draw()
-        path = (mean[:, None] + spread[:, None] * self.draw()).detach() - start
-        velocity = networks.velocity(generator["prior"], start + time * path, time)
+        path = (mean[:, None] + (log_variance[:, None] / 2).exp() * self.draw()).detach() - start
+        prior = self.nets["shape_generator"]["prior"]
+        return functional.mse_loss(networks.velocity(prior, start + time * path, time), path)
+
+    def _outline(self, mask: Tensor) -> Tensor:
+        return augment.coarsen(mask, self.draw, self.weights.variety, self.config.voxel_pixels)
+
+    def shape(self) -> Losses:
+        real, mean, log_variance = self._encoded()
+        code = mean + (log_variance / 2).exp() * self.draw()
+        logits = networks.decode(self.nets["shape_generator"]["decoder"], code, self.config)
+        error = functional.binary_cross_entropy_with_logits(
+            logits, real, pos_weight=torch.tensor(1 + 2 * self.weights.variety)
+        )
         return {
             "reconstruction": 100 * error,
             "shape_kl": 0.05 * _kl(mean, log_variance),
-            "prior": functional.mse_loss(velocity, path),
+            "prior": self._prior_error(mean, log_variance),
         }, {}
 
     def texture(self) -> Losses:
-        photo, mask = augment.squeeze(self.photos(), self.draw).split([3, 1], 1)
-        outline = augment.coarsen(mask, self.draw, self.config.voxel_pixels)
+        photos = augment.squeeze(self.photos(), self.draw, self.weights.variety)
+        photo, mask = photos.split([3, 1], 1)
+        outline = self._outline(mask)
         code, kl = self.texture_code(networks.encode_image(self.nets["texture_encoder"], photo))
         colour, keep = networks.paint(self.nets["texture_generator"], outline, code)
         trim = functional.binary_cross_entropy_with_logits(
@@ -99,12 +109,15 @@ class FastStep(Step):
 
         code, config = self.draw(), self.config
         volumes = networks.occupancy(self.generated_fields(), config)
-        real = score(augment.coarsen(self.photos()[:, 3:], self.draw, config.voxel_pixels))
+        real = score(self._outline(self.photos()[:, 3:]))
         fake = score(self.sketch(volumes)[0])
-        terms = {name: self.weights.joint_shape * term for name, term in self.shape()[0].items()}
-        judged = _least_squares(real, 1) + _least_squares(fake, 0)
-        terms["image_adversarial"] = 0.1 * _least_squares(fake, 1)
-        return terms, {"image_discriminator": judged}
+        hazy, solid = (x.flatten(1).mean(1) for x in (volumes * (1 - volumes), volumes))
+        terms = {
+            "prior": self.weights.joint_shape * self._prior_error(*self._encoded()[1:]),
+            "image_adversarial": 0.7 * _least_squares(fake, 1),
+            "haze": 1.5 * (hazy / (solid + 1e-4)).mean(),
+        }
+        return terms, {"image_discriminator": _least_squares(real, 1) + _least_squares(fake, 0)}
 
 
 class PaperStep(Step):

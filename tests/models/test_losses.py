@@ -21,8 +21,8 @@ def test_kl_is_the_integral():
 
 def test_cross_entropy_matches_tensorflows():
     logits, target = RNG.normal(0, 8, (3, 50)).astype("f4"), RNG.random((3, 50), "f4")
-    expected = tf.nn.weighted_cross_entropy_with_logits(target, logits, 4.0).numpy().mean(1)
-    np.testing.assert_allclose(distances.cross_entropy(logits, target, 4.0), expected, rtol=1e-5)
+    expected = tf.nn.weighted_cross_entropy_with_logits(target, logits, 4.0).numpy()
+    np.testing.assert_allclose(distances.cross_entropy_map(logits, target, 4), expected, atol=1e-5)
 
 
 def test_wasserstein_on_a_critic_whose_slope_is_known():

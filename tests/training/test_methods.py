@@ -10,6 +10,7 @@ from von_tf.config import LoopConfig
 from von_tf.data.builtin import build_builtin
 from von_tf.methods import launch, recipes
 from von_tf.networks.weights import named_weights
+from von_tf.training import run_folder
 from von_tf.training.noise import Noise
 
 
@@ -67,6 +68,31 @@ def test_the_fast_recipes_painter_learns_from_photos_alone(tiny_request, tmp_pat
         "trim": both,
         "kl": {"texture_encoder"},
     }
+
+
+def test_the_fast_joint_stage_moves_the_prior_alone(von_run, tiny_request, tmp_path):
+    launch.train(tiny_request(tmp_path, 2, init_from=von_run, stages=("joint",)))
+    before, after = (run_folder.latest_checkpoint(run).arrays for run in (von_run, tmp_path))
+    moved = {
+        name.removeprefix("weights/shape_generator/").removeprefix("weights/").split("/")[0]
+        for name in before
+        if name.startswith("weights/") and not np.array_equal(before[name], after[name])
+    }
+    assert moved == {"prior", "image_discriminator"}
+
+
+def test_cars_are_stretched_less_than_chairs_unless_told(tiny_request, tmp_path):
+    build_builtin("cars", tmp_path / "cars", 16, 32, count=40)
+
+    def variety(**fields):
+        return launch.open_plan(tiny_request(tmp_path, **fields))[1].weights.variety
+
+    assert variety(data=tmp_path / "cars") < 0.3 and variety() > 0.9
+    assert variety(data=tmp_path / "cars", settings={"variety": 0.7}) == 0.7
+    with pytest.raises(UserError, match="--variety must be from 0 to 1"):
+        variety(settings={"variety": 1.5})
+    with pytest.raises(UserError, match="--variety does nothing"):
+        variety(settings={"variety": 1.0, "recipe": "paper"})
 
 
 @pytest.mark.parametrize("representation", ["voxels", "df"])

@@ -1,4 +1,4 @@
-"""Distances between pictures, volumes and distributions. Each returns [B]."""
+"""Distances between pictures, volumes and distributions. Each but the map is [B]."""
 
 import tensorflow as tf
 
@@ -24,13 +24,11 @@ def kl_from_standard_normal(mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tens
     return sample_sum(mean**2 + tf.exp(log_variance) - 1 - log_variance) / 2
 
 
-def cross_entropy(logits: tf.Tensor, target: tf.Tensor, filled_weight: float = 1.0) -> tf.Tensor:
-    """Mean of -(filled_weight * t * log p + (1 - t) * log(1 - p)), with p = sigmoid(logits)."""
+def cross_entropy_map(logits: tf.Tensor, target: tf.Tensor, filled_weight: float = 1) -> tf.Tensor:
+    """-(filled_weight * t * log p + (1 - t) * log(1 - p)) of each value; p = sigmoid(logits)."""
     # softplus(x) - x = softplus(-x): one transcendental pass over a large volume instead of two.
     softplus = tf.nn.softplus(logits)
-    return sample_mean(
-        softplus + target * ((filled_weight - 1) * softplus - filled_weight * logits)
-    )
+    return softplus + target * ((filled_weight - 1) * softplus - filled_weight * logits)
 
 
 def roughness(volumes: tf.Tensor) -> tf.Tensor:

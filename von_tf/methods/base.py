@@ -44,27 +44,30 @@ class AveragedMethod:
         for name, variable in self._variables.items():
             self._averages[name].assign(variable)
         self._smooth = smooth
-        self._optimizers: list[Adam] = []
+        self._moments: dict[str, tf.Variable] = {}
 
     def adam(
         self,
         networks: Mapping[str, keras.Layer | tf.Variable | None],
         rate: float,
         betas: tuple[float, float],
+        role: str = "",
     ) -> Adam:
-        """An optimiser for networks that are named by their path in the model, or anew."""
+        """An optimiser for networks that are named by their path in the model, or anew.
+
+        A second optimiser of the same network needs a `role`, to keep its state apart.
+        """
         variables = named_weights(networks)
         self._variables |= variables
         trained = {name: variable for name, variable in variables.items() if variable.trainable}
-        self._optimizers.append(Adam(trained, rate, betas, self._averages, self._smooth))
-        return self._optimizers[-1]
+        optimizer = Adam(trained, rate, betas, self._averages, self._smooth)
+        self._moments |= {role + name: variable for name, variable in optimizer.state().items()}
+        return optimizer
 
     def state(self) -> dict[str, tf.Variable]:
         state = {f"weights/{name}": variable for name, variable in self._variables.items()}
         state |= {f"average/{name}": variable for name, variable in self._averages.items()}
-        for optimizer in self._optimizers:
-            state |= optimizer.state()
-        return state
+        return state | self._moments
 
     def settle(self) -> None:
         for name, average in self._averages.items():

@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from von_tf.config import (
+    FastVonLosses,
     LoopConfig,
     ModelConfig,
     PaperVonLosses,
@@ -15,11 +14,11 @@ from von_tf.config import (
     Rates,
     TrainRequest,
     VonConfig,
-    VonLosses,
     override,
 )
 from von_tf.data.dataset import Dataset
 from von_tf.errors import UserError
+from von_tf.methods import survey
 from von_tf.methods.base import AveragedMethod
 from von_tf.methods.baselines import ImageGanMethod, ShapeGanMethod
 from von_tf.methods.platonic import PlatonicMethod
@@ -27,10 +26,8 @@ from von_tf.methods.von_fast import FastVonMethod
 from von_tf.methods.von_paper import PaperVonMethod
 
 DATA_SETTINGS = ("voxel_size", "image_size", "representation")
-# Shapes whose halves overlap by this much, on average, count as a symmetric class.
-_SYMMETRIC_IOU = 0.6
 
-FAST_VON = VonLosses(shape_rate=2e-3, image_rate=1e-3, kl=0.01, joint_shape=1.0)
+FAST_VON = FastVonLosses(shape_rate=2e-3, image_rate=1e-3, kl=0.01, joint_shape=1.0)
 FAST_PLATONIC = PlatonicLosses(
     shape_rate=1e-3, image_rate=2e-4, adversarial_2d=0.1, adversarial_3d=0.02
 )
@@ -72,20 +69,10 @@ def _von(request: TrainRequest, data: Dataset, settings: dict[str, Any]) -> Plan
         config = override(VonConfig(shape_code=200), settings)
         paper = override(PaperVonLosses(), settings)
         return Plan(config, paper, lambda: PaperVonMethod(config, paper, data.views))
-    symmetric = mirror_overlap(data) > _SYMMETRIC_IOU
-    config = override(VonConfig(shape_code=16, symmetric=symmetric), settings)
-    fast = override(FAST_VON, settings)
+    sample = survey.solids(data)
+    config = override(VonConfig(shape_code=16, symmetric=survey.is_symmetric(sample)), settings)
+    fast = override(FAST_VON, {"variety": survey.variety(sample)} | settings)
     return Plan(config, fast, lambda: FastVonMethod(config, fast, data.views))
-
-
-def _evenly(length: int, most: int) -> np.ndarray:
-    return np.unique(np.linspace(0, length - 1, most).astype(int))
-
-
-def mirror_overlap(data: Dataset) -> float:
-    """The mean IoU of some of the shapes with their own mirror images."""
-    solids = (data.volumes[int(index)] > 0.5 for index in _evenly(len(data.volumes), 64))
-    return float(np.mean([(s & s[::-1]).sum() / max(1, (s | s[::-1]).sum()) for s in solids]))
 
 
 def _platonic(request: TrainRequest, data: Dataset, settings: dict[str, Any]) -> Plan:
@@ -100,7 +87,7 @@ def _platonic(request: TrainRequest, data: Dataset, settings: dict[str, Any]) ->
     config, weights = override(config, settings), override(weights, settings)
     if weights.supervision != "2d":
         _require(request, data.volumes, "shapes", f"--supervision={weights.supervision}")
-    masks = data.images[_evenly(len(data.images), 512)][..., 3:]
+    masks = data.images[survey.evenly(len(data.images), 512)][..., 3:]
     return Plan(config, weights, lambda: PlatonicMethod(config, weights, masks))
 
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from von_tf.config import VonConfig, VonLosses
+from von_tf.config import FastVonLosses, VonConfig
 from von_tf.geometry.representation import SURFACE_FIELD, field_to_occupancy
 from von_tf.losses.adversarial import least_squares_gan
-from von_tf.losses.distances import cross_entropy, kl_from_standard_normal, l1, sample_mean
+from von_tf.losses.distances import cross_entropy_map, kl_from_standard_normal, l1, sample_mean
 from von_tf.losses.flow import flow_matching
 from von_tf.methods import augment
 from von_tf.methods.base import built
@@ -18,15 +18,16 @@ from von_tf.render.shading import on_white
 from von_tf.training.method import Batch, Losses, Stage
 from von_tf.training.noise import Noise
 
-# Missing a leg is worse than thickening it.
-_FILLED_WEIGHT = 3.0
+# Missing a leg is worse than thickening it. Shapes that hardly vary would only swell.
+_EXTRA_FILLED_WEIGHT = 2.0
 _STEEPNESS, _SURFACE_LOGIT = 2.0, math.log(SURFACE_FIELD / (1 - SURFACE_FIELD))
 _RECONSTRUCTION, _SHAPE_KL = 100.0, 0.05
-_TRIM, _SPILL, _ADVERSARIAL = 20.0, 0.1, 0.1
+_TRIM, _SPILL, _ADVERSARIAL = 20.0, 0.1, 0.7
+_HAZE = 1.5
 
 
 class FastVonMethod(VonMethod):
-    def __init__(self, config: VonConfig, weights: VonLosses, views: np.ndarray) -> None:
+    def __init__(self, config: VonConfig, weights: FastVonLosses, views: np.ndarray) -> None:
         super().__init__(config, views)
         self._weights, model, size = weights, self.model, config.image_size
         self._encoder = self.volume_encoder(config.shape_width // 2, 2 * config.shape_code)
@@ -38,42 +39,59 @@ class FastVonMethod(VonMethod):
         }
         shape = self.adam(shapers, weights.shape_rate, (0.9, 0.99))
         texture = self.adam(painters, weights.image_rate, (0.5, 0.99))
+        prior = {"shape_generator/prior": model.shape_generator.prior}
+        steer = self.adam(prior, weights.image_rate, (0.5, 0.99), role="joint/")
         judge = self.adam({"image_discriminator": self._judge}, weights.image_rate, (0.5, 0.99))
+        # Shapes that are much alike are soon learned, which leaves more time for their colours.
+        spare = 0.35 * (1 - weights.variety)
         self.stages = [
-            Stage("shape", 0.75, ("fields",), self._shape, [shape], batch_scale=2),
-            Stage("texture", 0.2, ("images",), self._texture, [texture]),
-            Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [shape], [judge],
+            Stage("shape", 0.75 - spare, ("fields",), self._shape, [shape], batch_scale=2),
+            Stage("texture", 0.2 + spare, ("images",), self._texture, [texture]),
+            Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [steer], [judge],
                   rate_scale=0.2),
         ]  # fmt: skip
 
+    def _encoded(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Stretched fields, and the mean and log-variance of their codes."""
+        fields = self.real_fields(batch)
+        real = augment.stretch(fields, noise, self._weights.variety, self.config.symmetric)
+        mean, log_variance = tf.split(self._encoder(real), 2, 1)
+        return real, mean, tf.minimum(log_variance - 4, 2.0)  # Start out nearly deterministic.
+
+    def _prior_error(self, mean: tf.Tensor, log_variance: tf.Tensor, noise: Noise) -> tf.Tensor:
+        prior = self.model.shape_generator.prior
+        return flow_matching(prior, mean, tf.exp(log_variance / 2), noise.normal, noise.uniform)
+
+    def _outline(self, mask: tf.Tensor, noise: Noise) -> tf.Tensor:
+        return augment.coarsen(mask, noise, self._weights.variety, self.config.voxel_pixels)
+
     def _shape(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         """Teaches the decoder as a variational auto-encoder, and the prior its codes."""
-        generator, config = self.model.shape_generator, self.config
-        real = augment.stretch(self.real_fields(batch), noise, config.symmetric)
-        mean, log_variance = tf.split(self._encoder(real), 2, 1)
-        log_variance = tf.minimum(log_variance - 4, 2.0)  # Start out nearly deterministic.
-        spread = tf.exp(log_variance / 2)
-        logits = generator.decoder(mean + spread * noise.normal(config.shape_code))
-        if config.representation == "voxels":
-            error = cross_entropy(logits, real, _FILLED_WEIGHT)
+        real, mean, log_variance = self._encoded(batch, noise)
+        code = mean + tf.exp(log_variance / 2) * noise.normal(self.config.shape_code)
+        logits = self.model.shape_generator.decoder(code)
+        filled = 1 + _EXTRA_FILLED_WEIGHT * self._weights.variety
+        if self.config.representation == "voxels":
+            error = cross_entropy_map(logits, real, filled)
         else:  # Distances alone hardly notice a lost leg, so the solid is scored too.
             solid = field_to_occupancy(real, "df", tf.clip_by_value)
             inside = _STEEPNESS * (logits - _SURFACE_LOGIT)
-            error = cross_entropy(logits, real) + cross_entropy(inside, solid, _FILLED_WEIGHT)
+            error = cross_entropy_map(logits, real) + cross_entropy_map(inside, solid, filled)
         terms = {
-            "reconstruction": _RECONSTRUCTION * error,
+            "reconstruction": _RECONSTRUCTION * sample_mean(error),
             "shape_kl": _SHAPE_KL * kl_from_standard_normal(mean, log_variance),
-            "prior": flow_matching(generator.prior, mean, spread, noise.normal, noise.uniform),
+            "prior": self._prior_error(mean, log_variance, noise),
         }
         return Losses(terms, {})
 
     def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         """Teaches the painter to restore each photo from the outline that voxels would give it."""
-        photo, mask = tf.split(augment.squeeze(self.photos(batch, noise), noise), [3, 1], -1)
-        outline = augment.coarsen(mask, noise, self.config.voxel_pixels)
+        photos = augment.squeeze(self.photos(batch, noise), noise, self._weights.variety)
+        photo, mask = tf.split(photos, [3, 1], -1)
+        outline = self._outline(mask, noise)
         code, mean, log_variance = self.texture_code(photo, noise)
         colour, keep = self.model.texture_generator(outline, code)
-        wrong = tf.nn.softplus(keep) - keep * mask / (outline + 1e-4)
+        wrong = cross_entropy_map(keep, mask / (outline + 1e-4))
         # Where the painter trims too little, the object's mean colour should show.
         ink = tf.reduce_sum(1 - photo, [1, 2], keepdims=True)
         mean_colour = 1 - ink / (tf.reduce_sum(mask, [1, 2], keepdims=True) + 1e-4)
@@ -87,21 +105,26 @@ class FastVonMethod(VonMethod):
         return Losses(terms, {})
 
     def _joint(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        """Lets the photos correct the shapes, through the painter and the renderer.
+        """Lets the photos steer the prior, through the painter, the renderer and the decoder.
 
-        The photos are repainted too, so that only their shapes can give the samples away.
+        The photos are repainted too, so that only their shapes can give the samples away. The
+        decoder stays as it is: it would please the judge by breaking thin parts.
         """
         model, z_texture = self.model, noise.normal(self.config.texture_code)
         volumes = model.occupancy(self.generated_fields(noise))
-        mask = self.photos(batch, noise)[..., 3:]
         outlines = (
-            augment.coarsen(mask, noise, self.config.voxel_pixels),
+            self._outline(self.photos(batch, noise)[..., 3:], noise),
             model.sketch(volumes, self.views(batch, noise)).silhouette,
         )
         scores = (self._judge(on_white(*model.paint_flat(one, z_texture))) for one in outlines)
         fooled, judged = least_squares_gan(*scores)
-        shape = self._shape(batch, noise, progress).generator
-        terms = {name: self._weights.joint_shape * term for name, term in shape.items()}
-        return Losses(
-            terms | {"image_adversarial": _ADVERSARIAL * fooled}, {"image_discriminator": judged}
-        )
+        _, mean, log_variance = self._encoded(batch, noise)
+        terms = {
+            "prior": self._weights.joint_shape * self._prior_error(mean, log_variance, noise),
+            "image_adversarial": _ADVERSARIAL * fooled,
+        }
+        # Where the decoder hedges, shapes fall apart. Distances give soft edges without any hedge.
+        if self.config.representation == "voxels":
+            hazy = sample_mean(volumes * (1 - volumes))
+            terms["haze"] = _HAZE * hazy / (sample_mean(volumes) + 1e-4)
+        return Losses(terms, {"image_discriminator": judged})

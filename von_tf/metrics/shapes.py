@@ -55,11 +55,10 @@ def compare_sets(distances: np.ndarray, made: int) -> dict[str, float]:
     }
 
 
-def nearest_iou(made: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> np.ndarray:
-    """Each made solid's highest IoU with a real one. Near 1, it is a copy."""
+def iou_matrix(made: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> np.ndarray:
     a, b = (np.reshape(solids, (len(solids), -1)).astype(np.float32) for solids in (made, real))
     shared = a @ b.T
-    return (shared / np.maximum(a.sum(1)[:, None] + b.sum(1) - shared, 1)).max(1)
+    return shared / np.maximum(a.sum(1)[:, None] + b.sum(1) - shared, 1)
 
 
 def compare(
@@ -69,7 +68,7 @@ def compare(
     picks = np.random.default_rng(seed).permutation(len(real))[: len(made)]
     return {
         **compare_sets(chamfer_matrix([*made, *(real[index] for index in picks)]), len(made)),
-        "nearest_training_iou": float(np.median(nearest_iou(made, real))),
+        "nearest_training_iou": float(np.median(iou_matrix(made, real).max(1))),
         "samples": len(made),
         "real": len(picks),
     }

@@ -63,7 +63,7 @@ def main(data, out, settings):
     two, one = hardware.make_strategy(2, False), tf.distribute.get_strategy()
     for kind, (method, own) in KINDS.items():
         start, ways = {}, {"whole": (one, 1), "replicas": (two, 1)}
-        for way, (strategy, parts) in (ways | {"parts": (one, 2)}).items():
+        for way, (strategy, parts) in (ways | {"parts": (two, 2)}).items():
             if parts == 1 or kind in ACCUMULATING:
                 chosen = json.loads(settings) | own | {"accumulate": parts, "batch_size": 4}
                 request = TrainRequest(out, Budget(1, "steps"), method, Path(data), settings=chosen)

@@ -11,7 +11,9 @@ class Noise:
     So a sample gets the same numbers on any replica, and after any restart.
     """
 
-    def __init__(self, key: tf.Tensor, global_batch: int, first: int, count: int) -> None:
+    def __init__(
+        self, key: tf.Tensor, global_batch: int, first: int | tf.Tensor, count: int
+    ) -> None:
         self._key, self._global_batch = key, global_batch
         self._first, self._count = first, count
         self._draws = 0
@@ -31,4 +33,5 @@ class Noise:
         self._draws += 1
         key = self._key + tf.constant([self._draws << 48, 0], tf.int64)
         rows = sampler([self._global_batch, *shape], key, alg="philox")
-        return tf.slice(rows, [self._first] + [0] * len(shape), [self._count, *shape])
+        own = [self._count, *shape]
+        return tf.ensure_shape(tf.slice(rows, [self._first] + [0] * len(shape), own), own)

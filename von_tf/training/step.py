@@ -35,7 +35,7 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
     first_replica = local_replicas(strategy)[0]
 
     def differentiate(
-        batch: Batch, key: tf.Tensor, progress: tf.Tensor, first: int
+        batch: Batch, key: tf.Tensor, progress: tf.Tensor, first: int | tf.Tensor
     ) -> tuple[list, Terms]:
         losses = stage.losses(batch, Noise(key, global_batch, first, per_part), progress)
         gradients = []
@@ -56,15 +56,32 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
     def replica_gradients(
         batch: Batch, key: tf.Tensor, progress: tf.Tensor, first: int
     ) -> tuple[list, Terms]:
-        total = None
-        for start in range(0, per_replica, per_part):
-            # Without the dependency the parts would run side by side, and save no memory.
-            with tf.control_dependencies(tf.nest.flatten(total) if total else []):
-                part = {name: rows[start : start + per_part] for name, rows in batch.items()}
-                result = differentiate(part, tf.identity(key), progress, first + start)
-            total = tf.nest.map_structure(tf.add, total, result) if total else result
-        assert total is not None
-        return total
+        if loop.accumulate == 1:
+            return differentiate(batch, key, progress, first)
+        names: list[str] = []
+
+        def add_part(start: tf.Tensor, sums: list, term_sums: tf.Tensor) -> tuple:
+            part = {
+                name: tf.gather(rows, start + tf.range(per_part)) for name, rows in batch.items()
+            }
+            gradients, terms = differentiate(part, key, progress, first + start)
+            names[:] = terms
+            added = tf.nest.map_structure(tf.add, sums, gradients)
+            return start + per_part, added, term_sums + tf.stack(list(terms.values()))
+
+        # A real loop: unrolled parts are slow to trace and optimise, and overlap in memory.
+        _, sums, term_sums = tf.while_loop(
+            lambda start, *_: start < per_replica,
+            add_part,
+            (0, [tf.zeros(variable.shape) for variable in variables], tf.zeros([1])),
+            (
+                tf.TensorShape([]),
+                [variable.shape for variable in variables],
+                tf.TensorShape([None]),
+            ),
+            parallel_iterations=1,
+        )
+        return list(map(tf.identity, sums)), {name: term_sums[n] for n, name in enumerate(names)}
 
     def step(batches: Sequence[Batch], number: tf.Tensor, progress: tf.Tensor) -> Terms:
         key = tf.stack([tf.constant(loop.seed, tf.int64), number])

@@ -65,11 +65,8 @@ class Von(Generator):
         self.create_weights(self._use_networks)
 
     def _use_networks(self, codes: dict[str, tf.Tensor]) -> None:
-        """Each once, without the renderer and the prior's steps, which are slow to trace."""
-        shaper, z_shape = self.shape_generator, codes["z_shape"][:1]
-        shaper.decoder(z_shape)
-        if shaper.prior is not None:
-            shaper.prior.velocity(z_shape, z_shape[:, :1])
+        """Without the renderer between them, which is slow to trace."""
+        self.shape_generator.decoder(codes["z_shape"])
         picture = tf.zeros([1, *self.sample_shapes["image"]])
         self.texture_generator(picture[..., :1], codes["z_texture"][:1])
         self.texture_encoder(picture)

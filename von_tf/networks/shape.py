@@ -94,6 +94,9 @@ class FlowPrior(keras.Model):
         self.enter = dense(self._WIDTH)
         self.blocks = [dense(self._WIDTH, gain=0.5) for _ in range(3)]
         self.leave = dense(code_size, gain=0.1)
+        # Keras would find the sizes by tracing all the steps.
+        self.velocity(tf.zeros([1, code_size]), tf.zeros([1, 1]))
+        self.built = True
 
     def velocity(self, code: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
         """At codes [B, n] and times [B, 1], from 0 (noise) to 1 (shapes)."""

@@ -114,8 +114,8 @@ class FastStep(Step):
         hazy, solid = (x.flatten(1).mean(1) for x in (volumes * (1 - volumes), volumes))
         terms = {
             "prior": self.weights.joint_shape * self._prior_error(*self._encoded()[1:]),
-            "image_adversarial": 0.7 * _least_squares(fake, 1),
-            "haze": 1.5 * (hazy / (solid + 1e-4)).mean(),
+            "image_adversarial": (0.1 + 0.6 * self.weights.variety) * _least_squares(fake, 1),
+            "haze": 1.5 * self.weights.variety * (hazy / (solid + 1e-4)).mean(),
         }
         return terms, {"image_discriminator": _least_squares(real, 1) + _least_squares(fake, 0)}
 

@@ -18,12 +18,16 @@ from von_tf.render.shading import on_white
 from von_tf.training.method import Batch, Losses, Stage
 from von_tf.training.noise import Noise
 
-# Missing a leg is worse than thickening it. Shapes that hardly vary would only swell.
-_EXTRA_FILLED_WEIGHT = 2.0
 _STEEPNESS, _SURFACE_LOGIT = 2.0, math.log(SURFACE_FIELD / (1 - SURFACE_FIELD))
 _RECONSTRUCTION, _SHAPE_KL = 100.0, 0.05
-_TRIM, _SPILL, _ADVERSARIAL = 20.0, 0.1, 0.7
-_HAZE = 1.5
+_TRIM, _SPILL = 20.0, 0.1
+# Each pair below is for a class of no variety, and for one of the most.
+# Like shapes are soon learned, which leaves more time for their colours.
+_SHAPE_SHARE, _TEXTURE_SHARE = (0.4, 0.75), (0.55, 0.2)
+# Missing a leg is worse than thickening it; like shapes would only swell.
+_FILLED_WEIGHT = (1.0, 3.0)
+# Among like shapes, the judge mostly sees how each outline was made.
+_ADVERSARIAL, _HAZE = (0.1, 0.7), (0.0, 1.5)
 
 
 class FastVonMethod(VonMethod):
@@ -42,14 +46,16 @@ class FastVonMethod(VonMethod):
         prior = {"shape_generator/prior": model.shape_generator.prior}
         steer = self.adam(prior, weights.image_rate, (0.5, 0.99), role="joint/")
         judge = self.adam({"image_discriminator": self._judge}, weights.image_rate, (0.5, 0.99))
-        # Shapes that are much alike are soon learned, which leaves more time for their colours.
-        spare = 0.35 * (1 - weights.variety)
+        shape_share, texture_share = map(self._by_variety, (_SHAPE_SHARE, _TEXTURE_SHARE))
         self.stages = [
-            Stage("shape", 0.75 - spare, ("fields",), self._shape, [shape], batch_scale=2),
-            Stage("texture", 0.2 + spare, ("images",), self._texture, [texture]),
+            Stage("shape", shape_share, ("fields",), self._shape, [shape], batch_scale=2),
+            Stage("texture", texture_share, ("images",), self._texture, [texture]),
             Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [steer], [judge],
                   rate_scale=0.2),
         ]  # fmt: skip
+
+    def _by_variety(self, ends: tuple[float, float]) -> float:
+        return float(np.interp(self._weights.variety, (0, 1), ends))
 
     def _encoded(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Stretched fields, and the mean and log-variance of their codes."""
@@ -70,7 +76,7 @@ class FastVonMethod(VonMethod):
         real, mean, log_variance = self._encoded(batch, noise)
         code = mean + tf.exp(log_variance / 2) * noise.normal(self.config.shape_code)
         logits = self.model.shape_generator.decoder(code)
-        filled = 1 + _EXTRA_FILLED_WEIGHT * self._weights.variety
+        filled = self._by_variety(_FILLED_WEIGHT)
         if self.config.representation == "voxels":
             error = cross_entropy_map(logits, real, filled)
         else:  # Distances alone hardly notice a lost leg, so the solid is scored too.
@@ -121,10 +127,10 @@ class FastVonMethod(VonMethod):
         _, mean, log_variance = self._encoded(batch, noise)
         terms = {
             "prior": self._weights.joint_shape * self._prior_error(mean, log_variance, noise),
-            "image_adversarial": _ADVERSARIAL * fooled,
+            "image_adversarial": self._by_variety(_ADVERSARIAL) * fooled,
         }
         # Where the decoder hedges, shapes fall apart. Distances give soft edges without any hedge.
         if self.config.representation == "voxels":
             hazy = sample_mean(volumes * (1 - volumes))
-            terms["haze"] = _HAZE * hazy / (sample_mean(volumes) + 1e-4)
+            terms["haze"] = self._by_variety(_HAZE) * hazy / (sample_mean(volumes) + 1e-4)
         return Losses(terms, {"image_discriminator": judged})

@@ -152,6 +152,15 @@ def test_inversion_finds_a_sample_again(von):
     assert inversion.overlap(found["alpha"], made["alpha"])[0] > 0.9
 
 
+def test_inversion_works_for_a_model_of_a_single_view(von_run):
+    model = load(von_run)
+    model.views.assign(np.tile([0.0, 20.0], (model.views.shape[0], 1)))
+    codes = model.sample_codes(1, seed=11)
+    made = model.render(model.shape(codes["z_shape"]), codes["view"], codes["z_texture"])
+    found = inversion.invert(model, np.concatenate([made["image"][0], made["alpha"][0]], -1))
+    np.testing.assert_allclose(found["view"], [[0, 20]], atol=10)
+
+
 def test_what_cannot_be_done_gets_a_reason(von, platonic, photo, tmp_path):
     (tmp_path / "broken.png").write_bytes(b"no picture")
     for action, model, options, message in [

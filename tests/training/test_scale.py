@@ -54,6 +54,26 @@ def test_every_step_lowers_through_xla(kind, tiny_request, tmp_path):
         assert "VonRayMarch" not in lower(stage="hlo")
 
 
+def test_accumulation_reports_the_same_losses_from_a_graph_of_one_part(tiny_request, tmp_path):
+    data, plan = launch.open_plan(tiny_request(tmp_path, settings={"shape_rate": 0.0}))
+    strategy = tf.distribute.get_strategy()
+    stage = launch.build(plan, LoopConfig(precision="float32"), strategy).stages[0]
+    arguments = [{"fields": tf.constant(data.fields[:16])}], tf.constant(0, tf.int64), 0.0
+    whole, parts = (
+        tf.function(make_step(stage, LoopConfig(accumulate=n), strategy), autograph=False)
+        for n in (1, 8)
+    )
+    tf.nest.map_structure(
+        lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4),
+        parts(*arguments),
+        whole(*arguments),
+    )
+    sizes = [
+        f.get_concrete_function(*arguments).graph.as_graph_def().ByteSize() for f in (whole, parts)
+    ]
+    assert sizes[1] < 3 * sizes[0]
+
+
 @pytest.fixture
 def start_workers(tiny_flags, tmp_path):
     """Starts two processes on this machine's loopback, each with its own further flags."""

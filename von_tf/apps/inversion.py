@@ -82,7 +82,7 @@ def _descend(model: Von, image: tf.Tensor, mask: tf.Tensor, starts: Arrays) -> A
         optimizer.apply(list(map(tf.convert_to_tensor, tf.gradients(losses, variables))), variables)
         return losses
 
-    running = np.arange(_ROUNDS[0][0], dtype=np.int32)
+    running = np.arange(len(starts["view"]), dtype=np.int32)
     for kept, steps in _ROUNDS:
         for _ in range(steps):
             losses = step(running[:kept])

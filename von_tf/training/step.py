@@ -60,28 +60,27 @@ def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) 
             return differentiate(batch, key, progress, first)
         names: list[str] = []
 
-        def add_part(start: tf.Tensor, sums: list, term_sums: tf.Tensor) -> tuple:
+        def add_part(index: tf.Tensor, sums: list, logged: tf.TensorArray) -> tuple:
+            start = index * per_part
             part = {
-                name: tf.gather(rows, start + tf.range(per_part)) for name, rows in batch.items()
+                name: tf.ensure_shape(rows[start : start + per_part], [per_part, *rows.shape[1:]])
+                for name, rows in batch.items()
             }
             gradients, terms = differentiate(part, key, progress, first + start)
             names[:] = terms
-            added = tf.nest.map_structure(tf.add, sums, gradients)
-            return start + per_part, added, term_sums + tf.stack(list(terms.values()))
+            logged = logged.write(index, tf.stack(list(terms.values())))
+            return index + 1, tf.nest.map_structure(tf.add, sums, gradients), logged
 
         # A real loop: unrolled parts are slow to trace and optimise, and overlap in memory.
-        _, sums, term_sums = tf.while_loop(
-            lambda start, *_: start < per_replica,
+        zeros = [tf.zeros(variable.shape) for variable in variables]
+        _, sums, logged = tf.while_loop(
+            lambda index, *_: index < loop.accumulate,
             add_part,
-            (0, [tf.zeros(variable.shape) for variable in variables], tf.zeros([1])),
-            (
-                tf.TensorShape([]),
-                [variable.shape for variable in variables],
-                tf.TensorShape([None]),
-            ),
+            (0, zeros, tf.TensorArray(tf.float32, loop.accumulate)),
             parallel_iterations=1,
         )
-        return list(map(tf.identity, sums)), {name: term_sums[n] for n, name in enumerate(names)}
+        terms = tf.unstack(tf.reduce_sum(logged.stack(), 0), len(names))
+        return list(map(tf.identity, sums)), dict(zip(names, terms, strict=True))
 
     def step(batches: Sequence[Batch], number: tf.Tensor, progress: tf.Tensor) -> Terms:
         key = tf.stack([tf.constant(loop.seed, tf.int64), number])

@@ -99,7 +99,7 @@ def test_memory_is_flat(tiny_request, tmp_path, monkeypatch):
 
 
 def test_running_out_of_memory_names_the_flag(tiny_request, tmp_path, monkeypatch):
-    def hoard(fields, noise, half):
+    def hoard(fields, noise, variety, half):
         return fields + tf.reduce_max(noise.uniform(2**15, 2**15, 2**15))
 
     monkeypatch.setattr(augment, "stretch", hoard)

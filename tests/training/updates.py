@@ -65,7 +65,7 @@ def main(data, out, settings):
         start, ways = {}, {"whole": (one, 1), "replicas": (two, 1)}
         for way, (strategy, parts) in (ways | {"parts": (two, 2)}).items():
             if parts == 1 or kind in ACCUMULATING:
-                chosen = json.loads(settings) | own | {"accumulate": parts, "batch_size": 4}
+                chosen = json.loads(settings) | own | {"accumulate": parts, "batch_size": 8}
                 request = TrainRequest(out, Budget(1, "steps"), method, Path(data), settings=chosen)
                 np.savez(f"{out}/{kind}-{way}.npz", **first_updates(request, strategy, start))
 

@@ -16,7 +16,7 @@ _CANDIDATE_SHAPES = 48
 _GRID_DEGREES = 15.0
 # (starts kept, steps): many short descents find the right basin, and a few long ones its floor.
 _ROUNDS = ((12, 25), (4, 50), (2, 100))
-_RATE = 0.4
+_RATE = 0.15
 # How far one unit of each unknown moves it; a unit of view is ten degrees.
 _VIEW_UNIT, _WINDOW_UNIT = 10.0, 0.03
 _COLOUR_WEIGHT, _PRIOR_WEIGHT = 3.0, 0.005

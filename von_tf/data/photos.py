@@ -99,7 +99,7 @@ def _square(rgba: np.ndarray, centre: tuple[float, float], side: float, size: in
     left, top = corner - origin
     resized = [
         Image.fromarray(band)
-        .crop((*origin, *(origin + reach)))
+        .crop((*origin.tolist(), *(origin + reach).tolist()))
         .resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side))
         for band in bands
     ]

@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv
+LOCK := requirements.lock
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv --constraints $(LOCK)
 DEMO ?= runs/demo
 
-.PHONY: install test lint demo
+.PHONY: install test test-versions lint lock demo
 
 install: .venv/installed
 
 # The op is built against the TensorFlow that will load it, which also saves a second download.
-.venv/installed: pyproject.toml setup.py $(wildcard custom_ops/*)
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv; }
+.venv/installed: pyproject.toml $(LOCK) setup.py $(wildcard custom_ops/*)
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet -c $(LOCK) uv; }
 	$(INSTALL) --requirements pyproject.toml 'setuptools>=77'
 	$(INSTALL) --no-build-isolation --reinstall-package von_tf --editable .
 	touch $@
@@ -20,6 +21,14 @@ install: .venv/installed
 
 test: .venv/dev-installed
 	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
+
+test-versions: .venv/installed
+	.ci/versions $(PYTHON)
+
+# Keeps the pins that still fit pyproject.toml. UPGRADE=--upgrade moves them all to the newest.
+lock:
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version=3.11 \
+		--no-annotate --custom-compile-command='make lock' --output-file=$(LOCK) $(UPGRADE)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

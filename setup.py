@@ -30,7 +30,10 @@ class BuildOp(build_ext):
                 if compiler != nvcc:
                     print(f"von_tf: the op is built for the CPU only. {reason}", file=sys.stderr)
                 return
-        print(f"von_tf: the op is not built, so its twin will run. {reason}", file=sys.stderr)
+        print(
+            f"von_tf: the op is not built, so its reference implementation will run. {reason}",
+            file=sys.stderr,
+        )
 
 
 setup(

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from von_tf.data.discovery import find_photos, find_shapes
+from von_tf.data.ingest.discovery import find_photos, find_shapes
 
 _PYTHON = """
 import sys, time, von_tf

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from von_tf.errors import UserError
 from von_tf.geometry.camera import Projection
 from von_tf.geometry.representation import Representation
-from von_tf.geometry.views import NAMED_RANGES, ViewRange
+from von_tf.geometry.view_range import NAMED_RANGES, ViewRange
 
 Recipe = Literal["fast", "paper"]
 MethodName = Literal["von", "platonic", "dcgan", "lsgan", "wgan_gp", "gan3d"]
@@ -130,7 +130,7 @@ class PlatonicLosses(Rates):
     """The defaults are the paper's."""
 
     supervision: Literal["2d", "3d", "mixed"] = setting(
-        "2d", "PlatonicGAN: judge its volumes by photos, by real shapes, or by both."
+        "2d", "PlatonicGAN: score its volumes by photos, by real shapes, or by both."
     )
     reconstruction: float = setting(100.0, "PlatonicGAN: weight of the front view's error.")
     adversarial_2d: float = setting(1.0, "PlatonicGAN: weight of the random view's realism.")

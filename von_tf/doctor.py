@@ -1,4 +1,4 @@
-"""Shows versions, devices and which ray march runs, and checks the kernel against its twin.
+"""Shows versions, devices and which ray march runs, and checks the kernel against its reference implementation.
 
 Usage: python -m von_tf.doctor [--require_kernel]
 """
@@ -12,7 +12,9 @@ from von_tf import cli
 from von_tf.errors import UserError
 
 _REQUIRE_KERNEL = flags.DEFINE_bool(
-    "require_kernel", False, "Fail if the compiled kernel is missing, though its twin would run."
+    "require_kernel",
+    False,
+    "Fail if the compiled kernel is missing, though its reference implementation would run.",
 )
 
 
@@ -27,7 +29,9 @@ def main() -> None:
     devices = [device.name.removeprefix("/device:") for device in tf.config.list_logical_devices()]
     print(f"Devices: {', '.join(devices)}")
     if problem := kernel.problem():
-        print(f"Ray march: the slower twin, because the kernel {problem}. {kernel.CURE}")
+        print(
+            f"Ray march: the slower reference implementation, because the kernel {problem}. {kernel.CURE}"
+        )
         if _REQUIRE_KERNEL.value:
             raise UserError(f"--require_kernel: {kernel.LIBRARY} is not usable.")
         return
@@ -38,7 +42,9 @@ def main() -> None:
         if device.partition(":")[0] not in kernel.device_types():
             continue
         difference = selfcheck.largest_difference(device)
-        print(f"  {device}: values and gradients differ from the twin's by {difference:.0e}")
+        print(
+            f"  {device}: values and gradients differ from the reference implementation's by {difference:.0e}"
+        )
         if not difference <= selfcheck.TOLERANCE:
             raise UserError(f"the kernel is wrong on {device}. Reinstall von_tf to rebuild it.")
     print("All is well.")

@@ -44,7 +44,7 @@ _ABOUT_FILES = [
 
 def _from_builtin(out: Path) -> None:
     from von_tf.data.builtin import build_builtin
-    from von_tf.data.report import write_report
+    from von_tf.data.ingest.report import write_report
 
     if given := [flag.name for flag in _ABOUT_FILES if flag.present]:
         raise UserError(f"--{given[0]} is for your own files: leave it out, or --builtin.")
@@ -53,8 +53,9 @@ def _from_builtin(out: Path) -> None:
 
 
 def _from_files(out: Path) -> None:
-    from von_tf.data import conversion, pipeline, report, store
-    from von_tf.geometry.views import ViewRange
+    from von_tf.data import store
+    from von_tf.data.ingest import conversion, pipeline, report
+    from von_tf.geometry.view_range import ViewRange
 
     sources = pipeline.Sources(
         shapes=cli.path("shapes"),

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from von_tf.config import VonConfig, override
-from von_tf.geometry.views import ViewRange
+from von_tf.geometry.view_range import ViewRange
 from von_tf.models import store
 from von_tf.models.von import Von
 

@@ -1,4 +1,4 @@
-"""The twin under XLA on a host without TensorFlow: JAX's backend runs its lowered text."""
+"""The reference implementation on a host without TensorFlow: JAX runs its lowered text."""
 
 from pathlib import Path
 from typing import Any

@@ -1,6 +1,6 @@
-"""The renderers that run in TensorFlow: the op, its twin, and tensorflow-graphics' interpolation.
+"""The renderers that run in TensorFlow: the op, our reference, and tensorflow-graphics'.
 
-As a command, with a folder: writes the twin there as StableHLO, for a host without TensorFlow.
+As a command, with a folder: writes the reference there as StableHLO, for a host without TensorFlow.
 """
 
 import sys
@@ -11,25 +11,25 @@ import tensorflow as tf
 
 from benchmarks.op.scenes import BATCHES, WORKLOADS, Renderer, Scene, make_scene
 from von_tf.geometry.march import March
-from von_tf.ops import kernel, twin
+from von_tf.ops import kernel, reference
 
 
 def _with_graphics(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
-    """Its volumetric layers have no depth and weigh samples otherwise, so the twin composites."""
+    """Its volumetric layers have no depth and weigh samples otherwise, so ours composites."""
     from tensorflow_graphics.math.interpolation import trilinear
 
-    positions = tf.transpose(tf.stack(twin.sample_positions(frames, march), -1), [1, 0, 2, 3])
+    positions = tf.transpose(tf.stack(reference.sample_positions(frames, march), -1), [1, 0, 2, 3])
     batch, side = volumes.shape[:2]
     # It clamps at the border, so the border must be zeros.
     padded = tf.pad(volumes, [[0, 0], [1, 1], [1, 1], [1, 1], [0, 0]])
     points = tf.reshape(positions, [batch, -1, 3]) * side + (side + 1) / 2
     samples = tf.reshape(trilinear.interpolate(padded, points), [*positions.shape[:3], -1])
-    return twin.form_images(tf.unstack(tf.transpose(samples, [3, 1, 0, 2])), march)
+    return reference.form_images(tf.unstack(tf.transpose(samples, [3, 1, 0, 2])), march)
 
 
 def _traced(scene: Scene, style: str) -> tuple[Any, Any]:
     """tf.functions of (volumes, frames) and of (volumes, frames, upstream)."""
-    march = {"op": kernel.ray_march, "twin": twin.ray_march, "graphics": _with_graphics}[
+    march = {"op": kernel.ray_march, "twin": reference.ray_march, "graphics": _with_graphics}[
         style.removesuffix("-xla")
     ]
 

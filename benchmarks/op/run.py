@@ -33,7 +33,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shapes", type=Path, help="a folder of .npy shapes, for solid scenes")
     parser.add_argument("--scenes", nargs="+", help="such as von-fog-1 or platonic-solid-8")
     parser.add_argument("--renderers", nargs="+", help="the first is the one compared with")
-    parser.add_argument("--lowered", type=Path, help="the twin as StableHLO, to run through JAX")
+    parser.add_argument(
+        "--lowered", type=Path, help="the reference implementation as StableHLO, to run through JAX"
+    )
     parser.add_argument("--seconds", type=float, default=0.5, help="spent on each figure")
     parser.add_argument("--jobs", type=int, default=1, help="renderers that compile side by side")
 

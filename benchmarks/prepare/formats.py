@@ -10,8 +10,8 @@ from pathlib import Path
 import trimesh
 
 from benchmarks.prepare.masks import iou
-from von_tf.data.discovery import find_shapes
-from von_tf.data.shapes import ShapeReader
+from von_tf.data.ingest.discovery import find_shapes
+from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.io.meshes import SUFFIXES, read_mesh
 
 if __name__ == "__main__":

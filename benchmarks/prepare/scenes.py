@@ -23,12 +23,12 @@ def scene(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
         parts = [dataclasses.replace(part, colour=(0.9, 0.9, 0.9)) for part in parts]
     picture, _ = take_picture(parts, rng.uniform((-70, 8), (70, 30)), _SIDE)
     alpha = np.pad(picture[..., 3], _MARGIN)
-    ink = np.pad(1 - picture[..., :3], [(_MARGIN, _MARGIN)] * 2 + [(0, 0)])
+    darkness = np.pad(1 - picture[..., :3], [(_MARGIN, _MARGIN)] * 2 + [(0, 0)])
     if pale:
-        ink *= 0.25  # as in a light tent: 86% to 98% of white
+        darkness *= 0.25  # as in a light tent: 86% to 98% of white
     y, x = np.indices(alpha.shape) / len(alpha)
 
-    backdrop = np.ones_like(ink)
+    backdrop = np.ones_like(darkness)
     if kind == "coloured":
         backdrop *= rng.uniform(0, 1, 3)
     if kind == "graded":
@@ -38,7 +38,7 @@ def scene(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
         soft = ndimage.gaussian_filter(patch * 1.0, rng.uniform(4, 12))
         backdrop *= 1 - rng.uniform(0.15, 0.45) * soft[..., None]
 
-    rgb = alpha[..., None] - ink + (1 - alpha[..., None]) * backdrop
+    rgb = alpha[..., None] - darkness + (1 - alpha[..., None]) * backdrop
     image = Image.fromarray(np.rint(rgb.clip(0, 1) * 255).astype(np.uint8))
     if kind == "caption":
         ImageDraw.Draw(image).text(

@@ -16,9 +16,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from von_tf.data import discovery, store
+from von_tf.data import store
 from von_tf.data.dataset import open_dataset
-from von_tf.data.shapes import ShapeReader
+from von_tf.data.ingest import discovery
+from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.training import feed
 
 _STEP_SECONDS = 0.05

@@ -25,13 +25,15 @@ class TorchVon:
         z_shape, view, z_texture = (
             torch.from_numpy(codes[name]) for name in ("z_shape", "view", "z_texture")
         )
-        config, painter = self.config, self.weights["texture_generator"]
+        config, generator = self.config, self.weights["texture_generator"]
         field = networks.generate_field(self.weights["shape_generator"], z_shape, config)
-        mask, depth, relief = framed_sketch(networks.occupancy(field, config), view, self.camera)
+        mask, depth, normalized_depth = framed_sketch(
+            networks.occupancy(field, config), view, self.camera
+        )
         if config.recipe == "paper":
-            colour, alpha = networks.paper_translate(painter, relief, z_texture), mask
+            colour, alpha = networks.paper_translate(generator, normalized_depth, z_texture), mask
         else:
-            colour, alpha = networks.paint_flat(painter, mask, z_texture, config)
-            colour = lit(colour, relief, mask)
+            colour, alpha = networks.paint_flat(generator, mask, z_texture, config)
+            colour = lit(colour, normalized_depth, mask)
         maps = {"image": on_white(colour.clamp(0, 1), alpha), "silhouette": mask, "depth": depth}
         return {name: picture.movedim(1, -1).numpy() for name, picture in maps.items()}

@@ -96,8 +96,8 @@ class FastStep(Step):
         trim = functional.binary_cross_entropy_with_logits(
             keep, mask / (outline + 1e-4), networks.rim(outline, self.config)
         )
-        ink, area = (x.sum((2, 3), keepdim=True) for x in (1 - photo, mask))
-        spill = ((outline - mask) * (colour - 1 + ink / (area + 1e-4)).abs()).mean()
+        darkness, area = (x.sum((2, 3), keepdim=True) for x in (1 - photo, mask))
+        spill = ((outline - mask) * (colour - 1 + darkness / (area + 1e-4)).abs()).mean()
         error = functional.l1_loss(on_white(colour, mask), photo) + 0.1 * spill
         cycle = 2 * self.weights.image_cycle * error
         return {"image_cycle": cycle, "trim": 20 * trim, "kl": kl}, {}
@@ -122,7 +122,7 @@ class FastStep(Step):
 
 class PaperStep(Step):
     def shape(self) -> Losses:
-        return self._judge_shapes(self.generated_fields(), 1.0)
+        return self._wasserstein_losses(self.generated_fields(), 1.0)
 
     def texture(self) -> Losses:
         return self._cycles(self.batch["volumes"])
@@ -130,25 +130,29 @@ class PaperStep(Step):
     def joint(self) -> Losses:
         fields = self.generated_fields()
         texture = self._cycles(networks.occupancy(fields, self.config))
-        shape = self._judge_shapes(fields, self.weights.joint_shape)
+        shape = self._wasserstein_losses(fields, self.weights.joint_shape)
         return texture[0] | shape[0], texture[1] | shape[1]
 
-    def _judge_shapes(self, fake: Tensor, weight: float) -> Losses:
+    def _wasserstein_losses(self, fake: Tensor, weight: float) -> Losses:
         real, critic = self.real_fields(), self.nets["critic"]
         between = real.lerp(fake.detach(), self.draw().view(-1, 1, 1, 1, 1)).requires_grad_()
         scores = [networks.encode_volume(critic, x) for x in (real, fake, between)]
         (slope,) = torch.autograd.grad(scores[2].sum(), between, create_graph=True)
         penalty = self.weights.gradient_penalty * (slope.flatten(1).norm(dim=1) - 1).square().mean()
-        judged = scores[1].mean() - scores[0].mean() + penalty
-        return {"shape_adversarial": -weight * scores[1].mean()}, {"critic": weight * judged}
+        discriminator_loss = scores[1].mean() - scores[0].mean() + penalty
+        return {"shape_adversarial": -weight * scores[1].mean()}, {
+            "critic": weight * discriminator_loss
+        }
 
     def _cycles(self, volumes: Tensor) -> Losses:
         nets, weights, translate = self.nets, self.weights, networks.paper_translate
-        silhouette, _, relief = self.sketch(volumes)
+        silhouette, _, normalized_depth = self.sketch(volumes)
         photo, mask = self.photos().split([3, 1], 1)
         z_texture = self.draw()
-        image = on_white(translate(nets["texture_generator"], relief, z_texture), silhouette)
-        relief, silhouette = relief.detach(), silhouette.detach()
+        image = on_white(
+            translate(nets["texture_generator"], normalized_depth, z_texture), silhouette
+        )
+        normalized_depth, silhouette = normalized_depth.detach(), silhouette.detach()
         recovered = translate(nets["depth_estimator"], image) * silhouette
         depth = translate(nets["depth_estimator"], photo)
         code, kl = self.texture_code(networks.paper_encode_image(nets["texture_encoder"], photo))
@@ -156,15 +160,19 @@ class PaperStep(Step):
         code_again = networks.paper_encode_image(nets["texture_encoder"], image).chunk(2, 1)[0]
         generator = {
             "image_cycle": 2 * weights.image_cycle * functional.l1_loss(repainted, photo),
-            "sketch_cycle": 2 * weights.sketch_cycle * functional.l1_loss(recovered, relief),
+            "sketch_cycle": 2
+            * weights.sketch_cycle
+            * functional.l1_loss(recovered, normalized_depth),
             "code_cycle": weights.code_cycle * functional.l1_loss(code_again, z_texture),
             "kl": kl,
             "mask": 2 * weights.mask * functional.l1_loss(depth, mask),
         }
-        sketches = torch.cat([relief, silhouette], 1), torch.cat([depth * mask, mask], 1)
-        judged = {}
+        sketches = torch.cat([normalized_depth, silhouette], 1), torch.cat([depth * mask, mask], 1)
+        discriminator_loss = {}
         for name, pair in {"image": (photo, image), "sketch": sketches}.items():
             real, fake = (networks.patch_scores(nets[f"{name}_discriminator"], x) for x in pair)
             generator[f"{name}_adversarial"] = _least_squares(fake, 1)
-            judged[f"{name}_discriminator"] = _least_squares(real, 1) + _least_squares(fake, 0)
-        return generator, judged
+            discriminator_loss[f"{name}_discriminator"] = _least_squares(real, 1) + _least_squares(
+                fake, 0
+            )
+        return generator, discriminator_loss

@@ -11,10 +11,10 @@ from von_tf.geometry.march import March, Mode
 
 
 def framed_sketch(volume: Tensor, view: Tensor, camera: Camera) -> tuple[Tensor, Tensor, Tensor]:
-    """Silhouette, depth and relief, in float32 under any autocast."""
+    """Silhouette, depth and normalized_depth, in float32 under any autocast."""
     with torch.autocast("cpu", enabled=False):
         depth, mask = _sketch(volume, view, _window(volume.detach(), view, camera), camera)
-        return mask, depth, _relief(mask, depth)
+        return mask, depth, _normalized_depth(mask, depth)
 
 
 def _sketch(volume: Tensor, view: Tensor, window: Tensor, camera: Camera) -> tuple[Tensor, ...]:
@@ -36,7 +36,7 @@ def _window(volume: Tensor, view: Tensor, camera: Camera, wide: float = 1.35) ->
     return torch.where(side > 1e-3, window, torch.tensor(FULL_WINDOW))
 
 
-def _relief(mask: Tensor, depth: Tensor) -> Tensor:
+def _normalized_depth(mask: Tensor, depth: Tensor) -> Tensor:
     area = mask.sum((2, 3), keepdim=True) + 1e-6
     nearness = depth.sum((2, 3), keepdim=True) / area * mask - depth
     spread = (nearness.square().sum((2, 3), keepdim=True) / area + 1e-4).sqrt()
@@ -49,9 +49,11 @@ _SLOPE = torch.outer(torch.tensor([-1.0, 0, 1]), torch.tensor([1.0, 2, 1])) / 8
 _SLOPES = torch.stack([_SLOPE, _SLOPE.T])[:, None]
 
 
-def lit(colour: Tensor, relief: Tensor, mask: Tensor) -> Tensor:
-    height, weight = (functional.conv2d(x, _SMOOTH, padding=2) for x in (relief, mask))
-    slopes = functional.conv2d(height / (weight + 1e-2), _SLOPES, padding=1) * relief.shape[2]
+def lit(colour: Tensor, normalized_depth: Tensor, mask: Tensor) -> Tensor:
+    height, weight = (functional.conv2d(x, _SMOOTH, padding=2) for x in (normalized_depth, mask))
+    slopes = (
+        functional.conv2d(height / (weight + 1e-2), _SLOPES, padding=1) * normalized_depth.shape[2]
+    )
     light = (0.7 * slopes[:, :1] + 0.7) / (1 + slopes.square().sum(1, keepdim=True)).sqrt()
     return colour + (light - 0.7) * (0.2 + 0.7 * colour)
 

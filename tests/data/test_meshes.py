@@ -6,7 +6,7 @@ import trimesh
 from scipy import ndimage
 
 from benchmarks.prepare.masks import iou
-from von_tf.data.shapes import ShapeReader
+from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.errors import UserError
 from von_tf.geometry.representation import DECAY_VOXELS, field_to_occupancy
 from von_tf.geometry.voxelise import mesh_to_field

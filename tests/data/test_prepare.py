@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import trimesh
 
-from von_tf.data import pipeline, store
+from von_tf.data import store
 from von_tf.data.dataset import open_dataset
+from von_tf.data.ingest import pipeline
+from von_tf.data.ingest.pipeline import Sources
+from von_tf.data.ingest.report import sides, write_report
 from von_tf.data.photos import read_photo
-from von_tf.data.pipeline import Sources
-from von_tf.data.report import sides, write_report
 from von_tf.errors import UserError
 
 

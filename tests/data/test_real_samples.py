@@ -9,11 +9,11 @@ import tensorflow as tf
 import trimesh
 
 from benchmarks.prepare.masks import iou
-from von_tf.data.shapes import ShapeReader
+from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.errors import UserError
 from von_tf.io import meshes
 from von_tf.io.images import read_rgba
-from von_tf.io.views import read_views
+from von_tf.io.pose_files import read_views
 from von_tf.io.volumes import VolumeFile
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from von_tf.data.views import stated_views
+from von_tf.data.ingest.photo_views import stated_views
 from von_tf.errors import UserError
 
 NAMES = ["a.jpg", "more/é b.PNG"]

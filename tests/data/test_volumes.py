@@ -8,7 +8,7 @@ import trimesh
 from scipy import ndimage
 
 from benchmarks.prepare.masks import iou
-from von_tf.data.shapes import ShapeReader
+from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.errors import UserError
 from von_tf.geometry.voxels import fit_grid, rotate_grid, rotation_to_world
 

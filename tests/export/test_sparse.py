@@ -1,4 +1,4 @@
-"""The ray march that exports use, against the oracle and the dense twin."""
+"""The ray march that exports use, against the oracle and the dense reference implementation."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ import tensorflow as tf
 from benchmarks.op import cases
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.march import March, Mode
-from von_tf.ops import sparse, twin
+from von_tf.ops import reference, sparse
 
 
 @pytest.mark.parametrize("case", cases.CASES, ids=str)
@@ -26,6 +26,6 @@ def test_lone_voxels_are_never_skipped(projection: str, shape: tuple, num_sample
     windows = np.tile([0, 0, 1.4], (6, 1))
     frames = np.float32(camera.ray_frames(random.uniform(-90, 90, (6, 2)), windows))
     scene = tf.constant(volumes), tf.constant(frames), March.of(camera, Mode.SKETCH)
-    wanted = twin.ray_march(*scene).numpy()
+    wanted = reference.ray_march(*scene).numpy()
     assert wanted.max() > 1
     np.testing.assert_allclose(sparse.ray_march(*scene), wanted, atol=1e-4)

@@ -32,17 +32,19 @@ def test_wasserstein_on_a_critic_whose_slope_is_known():
     def critic(x):  # Its gradient is x itself.
         return tf.reduce_sum(x**2, [1, 2])[:, None] / 2
 
-    fooled, judged = adversarial.wasserstein(critic, real, fake, share, 10)
+    generator_loss, discriminator_loss = adversarial.wasserstein(critic, real, fake, share, 10)
     slope = np.linalg.norm(real + share[:, None, None] * (fake - real), axis=(1, 2))
-    np.testing.assert_allclose(fooled, -critic(fake)[:, 0])
+    np.testing.assert_allclose(generator_loss, -critic(fake)[:, 0])
     expected = (critic(fake) - critic(real))[:, 0] + 10 * (slope - 1) ** 2
-    np.testing.assert_allclose(judged, expected, rtol=1e-5)
+    np.testing.assert_allclose(discriminator_loss, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("saturating", [False, True])
 def test_cross_entropy_gan_is_the_log_likelihood(saturating):
     real, fake = RNG.normal(size=(2, 4, 1))
-    fooled, judged = adversarial.cross_entropy_gan(real, fake, saturating)
+    generator_loss, discriminator_loss = adversarial.cross_entropy_gan(real, fake, saturating)
     d_real, d_fake = special.expit(real[:, 0]), special.expit(fake[:, 0])
-    np.testing.assert_allclose(fooled, np.log(1 - d_fake) if saturating else -np.log(d_fake))
-    np.testing.assert_allclose(judged, -np.log(d_real) - np.log(1 - d_fake))
+    np.testing.assert_allclose(
+        generator_loss, np.log(1 - d_fake) if saturating else -np.log(d_fake)
+    )
+    np.testing.assert_allclose(discriminator_loss, -np.log(d_real) - np.log(1 - d_fake))

@@ -87,7 +87,7 @@ def test_the_gpu_kernels_are_registered_and_bring_their_own_runtime() -> None:
 def test_installing_needs_no_compiler(tmp_path: Path) -> None:
     done = python("setup.py", "-q", "build_ext", f"--build-lib={tmp_path}", CXX="absent", NVCC="")
     assert done.returncode == 0
-    assert "its twin will run. absent cannot be run" in done.stderr
+    assert "its reference implementation will run. absent cannot be run" in done.stderr
     assert not list(tmp_path.rglob("*.so"))
 
 
@@ -101,7 +101,7 @@ def test_a_library_that_does_not_load_is_announced_once(tmp_path: Path) -> None:
     )
     done = python("-Walways", "-c", program, VON_TF_OP=str(tmp_path / "broken.so"))
     assert float(done.stdout) == pytest.approx(1)
-    assert done.stderr.count("slower twin runs") == 1
+    assert done.stderr.count("slower reference implementation runs") == 1
 
 
 def test_doctor_checks_the_kernel() -> None:

@@ -61,7 +61,7 @@ def test_the_papers_joint_stage_has_every_equation(tiny_request, tmp_path):
     }
 
 
-def test_the_fast_recipes_painter_learns_from_photos_alone(tiny_request, tmp_path):
+def test_the_fast_recipes_texture_generator_learns_from_photos_alone(tiny_request, tmp_path):
     both = {"texture_generator", "texture_encoder"}
     assert reach(tiny_request(tmp_path), "texture") == {
         "image_cycle": both,

@@ -5,7 +5,7 @@ import tensorflow as tf
 from scipy import ndimage
 
 from von_tf.config import Budget
-from von_tf.geometry.views import NAMED_RANGES
+from von_tf.geometry.view_range import NAMED_RANGES
 from von_tf.methods import survey
 from von_tf.methods.augment import coarsen, squeeze, stretch
 from von_tf.networks.shape import fold, unfold

@@ -83,7 +83,7 @@ class Job:
         """The codes' objects; or, with --shape, that shape under each of their textures."""
         if self.shape is None:
             return [Object3D.from_codes(self.model, codes, n) for n in range(len(codes["view"]))]
-        from von_tf.data.shapes import ShapeReader  # As in save_mesh.
+        from von_tf.data.ingest.shapes import ShapeReader  # As in save_mesh.
 
         model = require_von(self.model, "--shape")
         reader = ShapeReader(model.config.voxel_size, "voxels", self.shape_up, self.shape_front)

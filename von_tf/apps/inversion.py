@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from von_tf.apps.objects import Arrays, trained_range
-from von_tf.geometry.views import ViewRange
+from von_tf.geometry.view_range import ViewRange
 from von_tf.losses.distances import l1, sample_mean, sample_sum
 from von_tf.models.base import in_batches
 from von_tf.models.von import Von

@@ -112,13 +112,13 @@ def reframe(image: np.ndarray, window: np.ndarray, target: np.ndarray, size: int
     side = len(image)
     corner = (target[:2] - target[2] - window[:2] + window[2]) * side / (2 * window[2])
     box = (*corner.tolist(), *(corner + target[2] * side / window[2]).tolist())
-    inks = [
+    darkness = [
         Image.fromarray(1 - band).transform(
             (size, size), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC
         )
         for band in np.moveaxis(image, -1, 0)
     ]
-    return np.clip(1 - np.dstack([np.asarray(ink) for ink in inks]), 0, 1)
+    return np.clip(1 - np.dstack([np.asarray(darkness) for darkness in darkness]), 0, 1)
 
 
 def ring(frames: int, elevation: float, first_azimuth: float = 0.0) -> np.ndarray:

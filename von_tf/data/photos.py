@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from von_tf.data.masks import cut_out
+from von_tf.data.ingest.backdrop import cut_out
 from von_tf.errors import UserError
 from von_tf.geometry.framing import FRAME_SCALE
 from von_tf.io.images import read_rgba
@@ -91,7 +91,7 @@ def _span(coverage: np.ndarray) -> tuple[float, float]:
 
 
 def _square(rgba: np.ndarray, centre: tuple[float, float], side: float, size: int) -> np.ndarray:
-    # Ink, the distance from white, is premultiplied: zero wherever there is no object.
+    # Darkness, the distance from white, is premultiplied: zero wherever there is no object.
     alpha = rgba[..., 3]
     bands = [(1 - rgba[..., channel]) * alpha for channel in range(3)] + [alpha]
     corner = np.subtract(centre, side / 2)

@@ -10,7 +10,7 @@ def density_level(density: np.ndarray, density_scale: float) -> float:
     """
     depths = np.stack([density.mean(axis) * density_scale for axis in range(3)])
     peaks = np.stack([density.max(axis) for axis in range(3)])
-    # A faint x-ray is judged against its own darkest part.
+    # A faint x-ray is measured against its own darkest part.
     seen = depths > min(np.log(2), depths.max() / 4)
     levels = np.linspace(0.02, 0.9, 45) * density.max()
     overlaps = np.array(

@@ -22,8 +22,8 @@ def cross_entropy_gan(
     real: tf.Tensor, fake: tf.Tensor, saturating: bool = False
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """From logits. The generator lowers -log D(fake) or, if `saturating`, log(1 - D(fake))."""
-    fooled = -tf.nn.softplus(fake) if saturating else tf.nn.softplus(-fake)
-    return sample_mean(fooled), sample_mean(tf.nn.softplus(-real) + tf.nn.softplus(fake))
+    generator_loss = -tf.nn.softplus(fake) if saturating else tf.nn.softplus(-fake)
+    return sample_mean(generator_loss), sample_mean(tf.nn.softplus(-real) + tf.nn.softplus(fake))
 
 
 def wasserstein(

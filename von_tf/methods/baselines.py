@@ -21,14 +21,20 @@ class ImageGanMethod(AveragedMethod):
         self._name, self._penalty_weight = name, rates.gradient_penalty
         critic, size = name == "wgan_gp", config.image_size
         network = DcganDiscriminator(list(self.model.widths), per_sample_norm=critic)
-        self._judge = built(network, size, size, 3)
+        self._discriminator = built(network, size, size, 3)
         betas = (0.0, 0.9) if critic else (0.5, 0.999)
         generator = self.adam({"generator": self.model.generator}, rates.image_rate, betas)
-        judge = self.adam({"discriminator": self._judge}, rates.image_rate, betas)
+        discriminator = self.adam({"discriminator": self._discriminator}, rates.image_rate, betas)
         period = _CRITIC_STEPS if critic else 1
         self.stages = [
             Stage(
-                "image", 1, ("images",), self._losses, [generator], [judge], generator_period=period
+                "image",
+                1,
+                ("images",),
+                self._losses,
+                [generator],
+                [discriminator],
+                generator_period=period,
             )
         ]
 
@@ -37,10 +43,12 @@ class ImageGanMethod(AveragedMethod):
         real = noise.where_heads(real, tf.reverse(real, [2]))
         fake = self.model.generator(noise.normal(self.model.config.shape_code), training=True)
         if self._name == "wgan_gp":
-            pair = wasserstein(self._judge, real, fake, noise.uniform(), self._penalty_weight)
+            pair = wasserstein(
+                self._discriminator, real, fake, noise.uniform(), self._penalty_weight
+            )
         else:
             loss = least_squares_gan if self._name == "lsgan" else cross_entropy_gan
-            pair = loss(self._judge(real), self._judge(fake))
+            pair = loss(self._discriminator(real), self._discriminator(fake))
         return Losses({"generator": pair[0]}, {"discriminator": pair[1]})
 
 
@@ -50,12 +58,14 @@ class ShapeGanMethod(AveragedMethod):
         size, betas = config.voxel_size, (0.5, 0.999)
         # VON's critic. With batch norm it is blind to fog, which then fills every sample.
         network = VolumeEncoder(size, config.shape_width, 1)
-        self._judge = built(network, size, size, size, 1)
+        self._discriminator = built(network, size, size, size, 1)
         generator = self.adam({"generator": self.model.generator}, rates.shape_rate, betas)
-        judge = self.adam({"discriminator": self._judge}, rates.shape_rate, betas)
-        self.stages = [Stage("shape", 1, ("fields",), self._losses, [generator], [judge])]
+        discriminator = self.adam({"discriminator": self._discriminator}, rates.shape_rate, betas)
+        self.stages = [Stage("shape", 1, ("fields",), self._losses, [generator], [discriminator])]
 
     def _losses(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         fake = self.model.generator(noise.normal(self.model.config.shape_code), training=True)
-        fooled, judged = cross_entropy_gan(self._judge(batch["fields"]), self._judge(fake))
-        return Losses({"generator": fooled}, {"discriminator": judged})
+        generator_loss, discriminator_loss = cross_entropy_gan(
+            self._discriminator(batch["fields"]), self._discriminator(fake)
+        )
+        return Losses({"generator": generator_loss}, {"discriminator": discriminator_loss})

@@ -11,7 +11,7 @@ from von_tf.methods.base import AveragedMethod, built
 from von_tf.models.platonic import Platonic
 from von_tf.networks.shape import VolumeEncoder
 from von_tf.networks.texture import ImageEncoder
-from von_tf.networks.views import FAMILIES
+from von_tf.networks.view_matcher import FAMILIES
 from von_tf.training.method import Batch, Losses, Stage
 from von_tf.training.noise import Noise
 
@@ -54,15 +54,15 @@ class PlatonicMethod(AveragedMethod):
                       batch_scale=16, preparatory=True)
             )  # fmt: skip
 
-        judges = {}
+        discriminators = {}
         if weights.supervision != "3d":
             network = ImageEncoder(size, config.image_width // (2 if self._fast else 1), 1)
-            judges["discriminator"] = self._discriminator = built(
+            discriminators["discriminator"] = self._discriminator = built(
                 network, size, size, model.channels
             )
         if weights.supervision != "2d":
             network = VolumeEncoder(side, config.shape_width, 1)
-            judges["critic"] = self._critic = built(network, side, side, side, 1)
+            discriminators["critic"] = self._critic = built(network, side, side, side, 1)
         makers = {"decoder": model.decoder, "encoder": model.encoder, "prior": model.prior}
         self.stages.append(
             Stage(
@@ -71,7 +71,7 @@ class PlatonicMethod(AveragedMethod):
                 ("images",) if weights.supervision == "2d" else ("images", "volumes"),
                 self._volumes,
                 [self.adam(makers, weights.shape_rate, (0.8, 0.99) if self._fast else (0.5, 0.9))],
-                [self.adam(judges, weights.image_rate, (0.5, 0.9))],
+                [self.adam(discriminators, weights.image_rate, (0.5, 0.9))],
             )
         )
 
@@ -139,21 +139,21 @@ class PlatonicMethod(AveragedMethod):
             )
             real, fake = self._discriminator(photos), self._discriminator(turned)
             if self._fast:
-                fooled, judged = least_squares_gan(real, fake)
+                generator_loss, discriminator_loss = least_squares_gan(real, fake)
                 again = model.encode(tf.stop_gradient(turned))[0]
                 losses.generator["view_cycle"] = _VIEW_CYCLE * l2(again, tf.stop_gradient(mean))
             else:
-                fooled, judged = cross_entropy_gan(real, fake, saturating=True)
-            losses.generator["adversarial_2d"] = weights.adversarial_2d * fooled
-            losses.discriminator["discriminator"] = judged
+                generator_loss, discriminator_loss = cross_entropy_gan(real, fake, saturating=True)
+            losses.generator["adversarial_2d"] = weights.adversarial_2d * generator_loss
+            losses.discriminator["discriminator"] = discriminator_loss
         if weights.supervision != "2d":
-            fooled, judged = wasserstein(
+            generator_loss, discriminator_loss = wasserstein(
                 self._critic,
                 batch["volumes"],
                 _density(volume),
                 noise.uniform(),
                 weights.gradient_penalty,
             )
-            losses.generator["adversarial_3d"] = weights.adversarial_3d * fooled
-            losses.discriminator["critic"] = judged
+            losses.generator["adversarial_3d"] = weights.adversarial_3d * generator_loss
+            losses.discriminator["critic"] = discriminator_loss
         return losses

@@ -26,7 +26,7 @@ _TRIM, _SPILL = 20.0, 0.1
 _SHAPE_SHARE, _TEXTURE_SHARE = (0.4, 0.75), (0.55, 0.2)
 # Missing a leg is worse than thickening it; like shapes would only swell.
 _FILLED_WEIGHT = (1.0, 3.0)
-# Among like shapes, the judge mostly sees how each outline was made.
+# Among like shapes, the discriminator mostly sees how each outline was made.
 _ADVERSARIAL, _HAZE = (0.1, 0.7), (0.0, 1.5)
 
 
@@ -35,22 +35,24 @@ class FastVonMethod(VonMethod):
         super().__init__(config, views)
         self._weights, model, size = weights, self.model, config.image_size
         self._encoder = self.volume_encoder(config.shape_width // 2, 2 * config.shape_code)
-        self._judge = built(ImageEncoder(size, config.image_width // 2, 1), size, size, 3)
-        shapers = {"shape_generator": model.shape_generator, "shape_encoder": self._encoder}
-        painters = {
+        self._discriminator = built(ImageEncoder(size, config.image_width // 2, 1), size, size, 3)
+        shape_networks = {"shape_generator": model.shape_generator, "shape_encoder": self._encoder}
+        texture_networks = {
             "texture_generator": model.texture_generator,
             "texture_encoder": model.texture_encoder,
         }
-        shape = self.adam(shapers, weights.shape_rate, (0.9, 0.99))
-        texture = self.adam(painters, weights.image_rate, (0.5, 0.99))
+        shape = self.adam(shape_networks, weights.shape_rate, (0.9, 0.99))
+        texture = self.adam(texture_networks, weights.image_rate, (0.5, 0.99))
         prior = {"shape_generator/prior": model.shape_generator.prior}
         steer = self.adam(prior, weights.image_rate, (0.5, 0.99), role="joint/")
-        judge = self.adam({"image_discriminator": self._judge}, weights.image_rate, (0.5, 0.99))
+        discriminator = self.adam(
+            {"image_discriminator": self._discriminator}, weights.image_rate, (0.5, 0.99)
+        )
         shape_share, texture_share = map(self._by_variety, (_SHAPE_SHARE, _TEXTURE_SHARE))
         self.stages = [
             Stage("shape", shape_share, ("fields",), self._shape, [shape], batch_scale=2),
             Stage("texture", texture_share, ("images",), self._texture, [texture]),
-            Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [steer], [judge],
+            Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [steer], [discriminator],
                   rate_scale=0.2),
         ]  # fmt: skip
 
@@ -91,16 +93,16 @@ class FastVonMethod(VonMethod):
         return Losses(terms, {})
 
     def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        """Teaches the painter to restore each photo from the outline that voxels would give it."""
+        """Teaches the texture generator to restore each photo from the outline that voxels would give it."""
         photos = augment.squeeze(self.photos(batch, noise), noise, self._weights.variety)
         photo, mask = tf.split(photos, [3, 1], -1)
         outline = self._outline(mask, noise)
         code, mean, log_variance = self.texture_code(photo, noise)
         colour, keep = self.model.texture_generator(outline, code)
         wrong = cross_entropy_map(keep, mask / (outline + 1e-4))
-        # Where the painter trims too little, the object's mean colour should show.
-        ink = tf.reduce_sum(1 - photo, [1, 2], keepdims=True)
-        mean_colour = 1 - ink / (tf.reduce_sum(mask, [1, 2], keepdims=True) + 1e-4)
+        # Where the texture generator trims too little, the object's mean colour should show.
+        darkness = tf.reduce_sum(1 - photo, [1, 2], keepdims=True)
+        mean_colour = 1 - darkness / (tf.reduce_sum(mask, [1, 2], keepdims=True) + 1e-4)
         colour_error = l1(on_white(colour, mask), photo)
         colour_error += _SPILL * sample_mean((outline - mask) * tf.abs(colour - mean_colour))
         terms = {
@@ -111,10 +113,10 @@ class FastVonMethod(VonMethod):
         return Losses(terms, {})
 
     def _joint(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        """Lets the photos steer the prior, through the painter, the renderer and the decoder.
+        """Lets the photos steer the prior, through the texture generator, the renderer and the decoder.
 
         The photos are repainted too, so that only their shapes can give the samples away. The
-        decoder stays as it is: it would please the judge by breaking thin parts.
+        decoder stays as it is: it would please the discriminator by breaking thin parts.
         """
         model, z_texture = self.model, noise.normal(self.config.texture_code)
         volumes = model.occupancy(self.generated_fields(noise))
@@ -122,15 +124,17 @@ class FastVonMethod(VonMethod):
             self._outline(self.photos(batch, noise)[..., 3:], noise),
             model.sketch(volumes, self.views(batch, noise)).silhouette,
         )
-        scores = (self._judge(on_white(*model.paint_flat(one, z_texture))) for one in outlines)
-        fooled, judged = least_squares_gan(*scores)
+        scores = (
+            self._discriminator(on_white(*model.paint_flat(one, z_texture))) for one in outlines
+        )
+        generator_loss, discriminator_loss = least_squares_gan(*scores)
         _, mean, log_variance = self._encoded(batch, noise)
         terms = {
             "prior": self._weights.joint_shape * self._prior_error(mean, log_variance, noise),
-            "image_adversarial": self._by_variety(_ADVERSARIAL) * fooled,
+            "image_adversarial": self._by_variety(_ADVERSARIAL) * generator_loss,
         }
         # Where the decoder hedges, shapes fall apart. Distances give soft edges without any hedge.
         if self.config.representation == "voxels":
             hazy = sample_mean(volumes * (1 - volumes))
             terms["haze"] = self._by_variety(_HAZE) * hazy / (sample_mean(volumes) + 1e-4)
-        return Losses(terms, {"image_discriminator": judged})
+        return Losses(terms, {"image_discriminator": discriminator_loss})

@@ -28,19 +28,19 @@ class PaperVonMethod(VonMethod):
         critic = self.adam({"critic": self._critic}, weights.shape_rate, (0.5, 0.9))
 
         self._depth_estimator = built(PaperTranslator(size, width, 1, 0), size, size, 3)
-        self._image_judge = built(PatchDiscriminator(width), size, size, 3)
-        self._sketch_judge = built(PatchDiscriminator(width), size, size, 2)
-        painters = {
+        self._image_discriminator = built(PatchDiscriminator(width), size, size, 3)
+        self._sketch_discriminator = built(PatchDiscriminator(width), size, size, 2)
+        texture_networks = {
             "texture_generator": model.texture_generator,
             "texture_encoder": model.texture_encoder,
             "depth_estimator": self._depth_estimator,
         }
-        judges = {
-            "image_discriminator": self._image_judge,
-            "sketch_discriminator": self._sketch_judge,
+        discriminators = {
+            "image_discriminator": self._image_discriminator,
+            "sketch_discriminator": self._sketch_discriminator,
         }
-        texture = self.adam(painters, weights.image_rate, (0.5, 0.999))
-        patches = self.adam(judges, weights.image_rate, (0.5, 0.999))
+        texture = self.adam(texture_networks, weights.image_rate, (0.5, 0.999))
+        patches = self.adam(discriminators, weights.image_rate, (0.5, 0.999))
 
         self.stages = [
             Stage("shape", 0.35, ("fields",), self._shape, [shape], [critic]),
@@ -51,7 +51,7 @@ class PaperVonMethod(VonMethod):
         ]  # fmt: skip
 
     def _shape(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        return self._judge_shapes(self.generated_fields(noise), batch, noise, 1.0)
+        return self._wasserstein_losses(self.generated_fields(noise), batch, noise, 1.0)
 
     def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         return self._cycles(batch["volumes"], batch, noise)
@@ -60,14 +60,20 @@ class PaperVonMethod(VonMethod):
         """Equation 8."""
         fields = self.generated_fields(noise)
         texture = self._cycles(self.model.occupancy(fields), batch, noise)
-        shape = self._judge_shapes(fields, batch, noise, self._weights.joint_shape)
+        shape = self._wasserstein_losses(fields, batch, noise, self._weights.joint_shape)
         return Losses(*(ours | theirs for ours, theirs in zip(texture, shape, strict=True)))
 
-    def _judge_shapes(self, fake: tf.Tensor, batch: Batch, noise: Noise, weight: float) -> Losses:
+    def _wasserstein_losses(
+        self, fake: tf.Tensor, batch: Batch, noise: Noise, weight: float
+    ) -> Losses:
         """Equation 1, with the gradient penalty."""
         real, penalty = self.real_fields(batch), self._weights.gradient_penalty
-        fooled, judged = wasserstein(self._critic, real, fake, noise.uniform(), penalty)
-        return Losses({"shape_adversarial": weight * fooled}, {"critic": weight * judged})
+        generator_loss, discriminator_loss = wasserstein(
+            self._critic, real, fake, noise.uniform(), penalty
+        )
+        return Losses(
+            {"shape_adversarial": weight * generator_loss}, {"critic": weight * discriminator_loss}
+        )
 
     def _cycles(self, volumes: tf.Tensor, batch: Batch, noise: Noise) -> Losses:
         """Equations 2 to 7, and the mask loss."""
@@ -79,22 +85,27 @@ class PaperVonMethod(VonMethod):
         z_texture = noise.normal(model.config.texture_code)
         image = on_white(*model.paint(sketch, z_texture))
         # The sketch is this cycle's target, and a target stays still.
-        relief, silhouette = tf.stop_gradient(sketch.relief), tf.stop_gradient(sketch.silhouette)
-        recovered_relief = self._depth_estimator(image) * silhouette
+        normalized_depth, silhouette = (
+            tf.stop_gradient(sketch.normalized_depth),
+            tf.stop_gradient(sketch.silhouette),
+        )
+        recovered_depth = self._depth_estimator(image) * silhouette
 
         # Photo -> sketch and code -> photo.
         raw_depth = self._depth_estimator(photo)
         photo_code, mean, log_variance = self.texture_code(photo, noise)
         repainted = on_white(model.texture_generator(raw_depth * mask, photo_code), mask)
 
-        real_images, images = self._image_judge(photo), self._image_judge(image)
-        real_sketches = self._sketch_judge(tf.concat([relief, silhouette], -1))
-        sketches = self._sketch_judge(tf.concat([raw_depth * mask, mask], -1))
+        real_images, images = self._image_discriminator(photo), self._image_discriminator(image)
+        real_sketches = self._sketch_discriminator(tf.concat([normalized_depth, silhouette], -1))
+        sketches = self._sketch_discriminator(tf.concat([raw_depth * mask, mask], -1))
         generator = {
             "image_adversarial": least_squares(images, 1.0),
             "sketch_adversarial": least_squares(sketches, 1.0),
             "image_cycle": weights.image_cycle * PAPER_RANGE * l1(repainted, photo),
-            "sketch_cycle": weights.sketch_cycle * PAPER_RANGE * l1(recovered_relief, relief),
+            "sketch_cycle": weights.sketch_cycle
+            * PAPER_RANGE
+            * l1(recovered_depth, normalized_depth),
             "code_cycle": weights.code_cycle * l1(model.encode_texture(image), z_texture),
             "kl": weights.kl * kl_from_standard_normal(mean, log_variance),
             "mask": weights.mask * PAPER_RANGE * l1(raw_depth, mask),

@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from von_tf.data.discovery import find_shapes
-from von_tf.data.shapes import ShapeReader
+from von_tf.data.ingest.discovery import find_shapes
+from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.errors import UserError
 from von_tf.io.archive import read_archive, write_archive
 from von_tf.metrics.cache import cache_file

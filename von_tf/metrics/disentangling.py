@@ -57,8 +57,8 @@ def code_effects(model: Von, codes: dict[str, np.ndarray]) -> dict[str, float]:
 
     def look(chosen: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         made = _pictures(model, chosen)
-        ink, area = (1 - made["image"]).sum((1, 2)), made["alpha"].sum((1, 2))
-        return made["alpha"] > 0.5, ink / np.maximum(area, 1)
+        darkness, area = (1 - made["image"]).sum((1, 2)), made["alpha"].sum((1, 2))
+        return made["alpha"] > 0.5, darkness / np.maximum(area, 1)
 
     mask, colour = look(codes)
     effects = {}

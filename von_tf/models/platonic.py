@@ -11,7 +11,7 @@ from von_tf.geometry.camera import FULL_WINDOW, Camera
 from von_tf.models.base import Generator, traced
 from von_tf.networks.shape import FlowPrior, VolumeDecoder, unfold
 from von_tf.networks.texture import ImageEncoder
-from von_tf.networks.views import ViewMatcher
+from von_tf.networks.view_matcher import ViewMatcher
 from von_tf.render.framing import find_window
 
 # How far the encoder may move a matched view (degrees) and window.

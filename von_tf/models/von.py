@@ -8,14 +8,14 @@ from von_tf.geometry.camera import Camera
 from von_tf.geometry.representation import field_to_occupancy
 from von_tf.models.base import Generator, traced
 from von_tf.networks.shape import EMPTY_LOGIT, FlowPrior, VolumeDecoder, unfold
-from von_tf.networks.texture import ImageEncoder, Painter
+from von_tf.networks.texture import ImageEncoder, TextureGenerator
 from von_tf.networks.texture_paper import PaperImageEncoder, PaperTranslator
 from von_tf.render.framing import Sketch, framed_sketch
 from von_tf.render.shading import erode, lit, on_white
 
 # A decoder trained by cross-entropy hedges, and a hedge renders as fog. This steepens its output.
 _SHARPNESS = 4.0
-# The same for the edge that the painter gives a picture.
+# The same for the edge that the texture generator gives a picture.
 _EDGE_SHARPNESS = 2.5
 _RIM_VOXELS = 2
 
@@ -60,7 +60,7 @@ class Von(Generator):
             self.texture_generator = PaperTranslator(size, width, 3, code)
             self.texture_encoder = PaperImageEncoder(width, 2 * code)
         else:
-            self.texture_generator = Painter(size, width)
+            self.texture_generator = TextureGenerator(size, width)
             self.texture_encoder = ImageEncoder(size, width // 2, 2 * code)
         self.create_weights(self._use_networks)
 
@@ -116,9 +116,9 @@ class Von(Generator):
         Photos come with no depth, so the fast recipe learns colour alone, and lights it by depth.
         """
         if self.config.recipe == "paper":
-            return self.texture_generator(sketch.relief, z_texture), sketch.silhouette
+            return self.texture_generator(sketch.normalized_depth, z_texture), sketch.silhouette
         colour, alpha = self.paint_flat(sketch.silhouette, z_texture)
-        return lit(colour, sketch.relief, sketch.silhouette), alpha
+        return lit(colour, sketch.normalized_depth, sketch.silhouette), alpha
 
     def paint_flat(self, outline: tf.Tensor, z_texture: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The fast recipe's colours before light, and the outline with its rim trimmed."""

@@ -26,7 +26,7 @@ class ModulatedConv(layers.Layer):
         return leaky(self.conv(x) * (1 + scale) + shift)
 
 
-class Painter(keras.Model):
+class TextureGenerator(keras.Model):
     """A silhouette [B, H, W, 1] and a code to colours, and the logits of keeping each pixel."""
 
     def __init__(self, image_size: int, width: int) -> None:

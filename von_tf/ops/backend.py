@@ -1,4 +1,4 @@
-"""One ray march over its backends: the compiled kernel, and its twin, dense or sparse."""
+"""One ray march over its backends: the compiled kernel, and its reference implementation, dense or sparse."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import tensorflow as tf
 
 from von_tf.geometry.march import March
-from von_tf.ops import kernel, sparse, twin
+from von_tf.ops import kernel, reference, sparse
 
 Backend = Literal["kernel", "twin", "sparse"]
 
@@ -38,5 +38,5 @@ def active_backend() -> Backend:
 
 def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
     """Images [B, H, W, C] of volumes [B, X, Y, Z, C] along the rays of frames [B, 2, 3, 3]."""
-    backend = {"kernel": kernel, "twin": twin, "sparse": sparse}[active_backend()]
+    backend = {"kernel": kernel, "twin": reference, "sparse": sparse}[active_backend()]
     return backend.ray_march(volumes, frames, march)

@@ -49,7 +49,7 @@ def device_types() -> set[str]:
 def usable_or_announce() -> bool:
     """Whether the kernel can run. Says so, once, if it cannot or if it cannot use the GPU."""
     if problem():
-        _warn(f"{problem()}, so its slower twin runs. {CURE}")
+        _warn(f"{problem()}, so its slower reference implementation runs. {CURE}")
     elif "GPU" not in device_types() and tf.config.get_visible_devices("GPU"):
         _warn("was built without nvcc, so it runs on the CPU. Install nvcc and reinstall von_tf.")
     return problem() is None

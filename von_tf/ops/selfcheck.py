@@ -1,4 +1,4 @@
-"""Compares the kernel with its twin on this machine."""
+"""Compares the kernel with its reference implementation on this machine."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.march import March, Mode
-from von_tf.ops import kernel, twin
+from von_tf.ops import kernel, reference
 
 TOLERANCE = 1e-3
 
@@ -23,7 +23,7 @@ def largest_difference(device: str) -> float:
         volumes = random.random((2, 10, 12, 16, mode.volume_channels)) * 0.2
         upstream = random.normal(size=(2, 20, 20, mode.image_channels))
         found = _outputs(kernel.ray_march, device, march, [volumes, frames, upstream])
-        wanted = _outputs(twin.ray_march, "CPU:0", march, [volumes, frames, upstream])
+        wanted = _outputs(reference.ray_march, "CPU:0", march, [volumes, frames, upstream])
         for ours, theirs in zip(found, wanted, strict=True):
             differences.append(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
     return float(np.max(differences))

@@ -1,4 +1,4 @@
-"""The twin for exports: it visits only the stretches of rays that pass near something solid.
+"""The reference implementation for exports: it visits only the stretches of rays that pass near something solid.
 
 Its shapes depend on the data, so XLA cannot compile it. It has no gradient: the voxels that it
 skips would have one. The volumes' sides must be known when it is traced.
@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from von_tf.geometry.camera import DISTANCE
 from von_tf.geometry.march import March
-from von_tf.ops import twin
+from von_tf.ops import reference
 
 # Samples in a stretch. Longer ones are cheaper to test, and fit a shape more loosely.
 _STRETCH = 4
@@ -30,8 +30,8 @@ def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
     frames = tf.reshape(frames, [batch, 2, 3, 3])
     # One client's NaN must not become an index that fails the whole batch.
     sound = tf.reduce_sum(tf.abs(frames), [1, 2, 3], keepdims=True) < 1e9
-    lines = twin.ray_lines(tf.where(sound, frames, _ASIDE), march)
-    offsets = twin.sample_offsets(march).reshape(-1, math.gcd(march.num_samples, _STRETCH))
+    lines = reference.ray_lines(tf.where(sound, frames, _ASIDE), march)
+    offsets = reference.sample_offsets(march).reshape(-1, math.gcd(march.num_samples, _STRETCH))
     stretches, length = offsets.shape
 
     # Indices [N, 1] into [stretches, B, rays]. N is never 0, which means "keep" to ONNX's Reshape.
@@ -49,13 +49,15 @@ def ray_march(volumes: tf.Tensor, frames: tf.Tensor, march: March) -> tf.Tensor:
             for part in (middle * size + (size + 1) / 2, direction * size)
         )
         coordinates.append(tf.clip_by_value(start + along * pace, 0.0, size + 1.0))
-    samples = twin.look_up(volumes, tf.truncatediv(ray, rays), coordinates, march, _read_voxels)
-    layers = twin.to_layers(samples, along + (march.near + march.far) / 2, march)
+    samples = reference.look_up(
+        volumes, tf.truncatediv(ray, rays), coordinates, march, _read_voxels
+    )
+    layers = reference.to_layers(samples, along + (march.near + march.far) / 2, march)
     layers = [
         tf.reshape(tf.scatter_nd(kept, layer, [stretches * batch * rays]), [stretches, -1, rays])
-        for layer in twin.merge(layers, length, march)
+        for layer in reference.merge(layers, length, march)
     ]
-    return twin.to_images(twin.merge(layers, stretches, march), march)
+    return reference.to_images(reference.merge(layers, stretches, march), march)
 
 
 def _read_voxels(voxels: tf.Tensor, index: tf.Tensor, offsets: list[tf.Tensor]) -> list[tf.Tensor]:

@@ -36,4 +36,4 @@ def clay(sketch: Sketch) -> np.ndarray:
 
 def depth_picture(sketch: Sketch) -> np.ndarray:
     """[B, H, W, 1] on white; nearer is darker."""
-    return 1 - np.asarray(sketch.relief)
+    return 1 - np.asarray(sketch.normalized_depth)

@@ -19,7 +19,7 @@ class Sketch(NamedTuple):
 
     silhouette: tf.Tensor
     depth: tf.Tensor
-    relief: tf.Tensor
+    normalized_depth: tf.Tensor
     window: tf.Tensor
 
 
@@ -66,10 +66,10 @@ def framed_sketch(
     if window is None:
         window = find_window(volumes, views, camera)
     silhouette, depth = render.sketch(volumes, views, camera, window)
-    return Sketch(silhouette, depth, relief(silhouette, depth), window)
+    return Sketch(silhouette, depth, normalized_depth(silhouette, depth), window)
 
 
-def relief(silhouette: tf.Tensor, depth: tf.Tensor) -> tf.Tensor:
+def normalized_depth(silhouette: tf.Tensor, depth: tf.Tensor) -> tf.Tensor:
     """Depth as the texture network sees it: 0 on the background, up to 1 at the nearest point.
 
     Each sample is centred on its own mean depth, so that it never depends on its batch-mates.

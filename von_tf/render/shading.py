@@ -15,18 +15,18 @@ def _filter(picture: tf.Tensor, *kernels: np.ndarray) -> tf.Tensor:
     return tf.nn.conv2d(picture, np.stack(kernels, -1)[:, :, None].astype(np.float32), 1, "SAME")
 
 
-def daylight(relief: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+def daylight(normalized_depth: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """The cosine [B, H, W, 1] between the surface's normal and the light."""
     # Smoothing hides the voxels' steps; dividing by the mask keeps the outline from being a cliff.
-    height = _filter(relief, _BINOMIAL) / (_filter(mask, _BINOMIAL) + 1e-2)
-    # A unit of relief is about as long as the picture is wide.
-    slopes = _filter(height, _SLOPE_DOWN, _SLOPE_DOWN.T) * relief.shape[1]
+    height = _filter(normalized_depth, _BINOMIAL) / (_filter(mask, _BINOMIAL) + 1e-2)
+    # A unit of normalized_depth is about as long as the picture is wide.
+    slopes = _filter(height, _SLOPE_DOWN, _SLOPE_DOWN.T) * normalized_depth.shape[1]
     length = tf.sqrt(1 + tf.reduce_sum(slopes**2, -1, keepdims=True))
     return (_UP * slopes[..., :1] + _FRONT) / length
 
 
-def lit(colour: tf.Tensor, relief: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    return colour + (daylight(relief, mask) - _LEVEL_LIGHT) * (_GLOSS + _MATTE * colour)
+def lit(colour: tf.Tensor, normalized_depth: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    return colour + (daylight(normalized_depth, mask) - _LEVEL_LIGHT) * (_GLOSS + _MATTE * colour)
 
 
 def erode(mask: tf.Tensor, pixels: int) -> tf.Tensor:

@@ -98,7 +98,7 @@ class Trainer:
     ) -> Iterator[dict[str, float]]:
         """Takes step after step, and yields the losses of each."""
         strategy = self.team.strategy
-        both, judges_only = (
+        both, discriminators_only = (
             tf.function(make_step(part, self.loop, strategy), autograph=False)
             for part in (stage, dataclasses.replace(stage, generators=()))
         )
@@ -107,7 +107,7 @@ class Trainer:
         rows = [range(place * size, (place + 1) * size) for place in local_replicas(strategy)]
         streams = {name: getattr(self.data, name) for name in stage.streams}
         for batches in feed.batches(streams, self.loop.seed, batch_size, rows, self.step_number):
-            step = judges_only if (clock.steps + 1) % stage.generator_period else both
+            step = discriminators_only if (clock.steps + 1) % stage.generator_period else both
             progress = np.array(clock.used(budget) / allowed, np.float32)
             losses = step(batches, np.array(self.step_number, np.int64), progress)
             terms = {name: float(value) for name, value in losses.items()}
@@ -134,7 +134,7 @@ class Trainer:
         report.samples(stage.name, self.step_number, self.method.preview())
 
     def _review(self, stage: Stage, report: Report | None) -> float:
-        """Judges the samples, and returns the seconds that this took."""
+        """Checks the samples, and returns the seconds that this took."""
         started = time.monotonic()
         if report and not stage.preparatory:
             if symptom := self.method.symptom():

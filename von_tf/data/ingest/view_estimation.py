@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from von_tf.cli import import_tensorflow
 from von_tf.geometry.camera import Camera
-from von_tf.geometry.views import ViewRange
+from von_tf.geometry.view_range import ViewRange
 
 CANDIDATE_SHAPES = 256
 _SIDE = 32

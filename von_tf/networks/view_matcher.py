@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from von_tf import render
 from von_tf.geometry.camera import Camera, Projection
-from von_tf.geometry.views import ViewRange
+from von_tf.geometry.view_range import ViewRange
 from von_tf.networks.shape import unfold
 
 # A family can settle inside out, as a wire cube seems to. Several start apart, and the best stays.

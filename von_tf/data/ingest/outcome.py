@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from von_tf.data.conversion import Item
+from von_tf.data.ingest.conversion import Item
 
 
 @dataclasses.dataclass

@@ -4,16 +4,17 @@ import dataclasses
 import functools
 from pathlib import Path
 
-from von_tf.data import discovery, splits, store
-from von_tf.data.conversion import Converter, Item, Job
-from von_tf.data.outcome import Outcome, Tally
+from von_tf.data import store
+from von_tf.data.ingest import discovery, splits
+from von_tf.data.ingest.conversion import Converter, Item, Job
+from von_tf.data.ingest.outcome import Outcome, Tally
+from von_tf.data.ingest.photo_views import ViewEstimator, stated_views
+from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.data.photos import load_photo
-from von_tf.data.shapes import ShapeReader
-from von_tf.data.views import ViewEstimator, stated_views
 from von_tf.errors import UserError
-from von_tf.geometry.views import ViewRange
+from von_tf.geometry.view_range import ViewRange
 from von_tf.io.images import FOREIGN_SUFFIXES
-from von_tf.io.views import View
+from von_tf.io.pose_files import View
 
 _ORIGIN = "files"
 

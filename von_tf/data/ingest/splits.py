@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 from skimage.measure import block_reduce
 
-from von_tf.data.conversion import Item
+from von_tf.data.ingest.conversion import Item
 from von_tf.data.store import RowFile
 
 _HELD_OUT_FOLDERS = {"test", "val", "valid", "validation"}

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from von_tf.data.dataset import Dataset, open_dataset
-from von_tf.data.outcome import Outcome
+from von_tf.data.ingest.outcome import Outcome
 from von_tf.data.store import to_bytes
 from von_tf.io.atomic import atomic_path
 

@@ -6,15 +6,16 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from von_tf.data import estimation, store
-from von_tf.data.conversion import Item
-from von_tf.data.discovery import match_key
+from von_tf.data import store
+from von_tf.data.ingest import view_estimation
+from von_tf.data.ingest.conversion import Item
+from von_tf.data.ingest.discovery import match_key
 from von_tf.errors import UserError
 from von_tf.geometry.representation import Representation, field_to_occupancy
-from von_tf.geometry.views import ViewRange
+from von_tf.geometry.view_range import ViewRange
 from von_tf.geometry.voxels import fit_grid
 from von_tf.io.atomic import atomic_path
-from von_tf.io.views import View, read_views
+from von_tf.io.pose_files import View, read_views
 
 _LARGEST_CANDIDATE = 32
 
@@ -74,9 +75,11 @@ class ViewEstimator:
         representation: Representation,
         view_range: ViewRange,
     ) -> None:
-        self._candidates = sorted(shapes, key=lambda s: s.digest)[: estimation.CANDIDATE_SHAPES]
+        self._candidates = sorted(shapes, key=lambda s: s.digest)[
+            : view_estimation.CANDIDATE_SHAPES
+        ]
         self._rows, self._representation = rows, representation
-        self._views = estimation.candidate_views(view_range)
+        self._views = view_estimation.candidate_views(view_range)
         tag = store.digest([[shape.digest for shape in self._candidates], self._views.tolist()])
         self.cache = rows.path.with_name(f"views-{tag}.json")
 
@@ -88,9 +91,9 @@ class ViewEstimator:
         known = json.loads(self.cache.read_bytes()) if self.cache.exists() else {}
         if missing := [photo for photo in photos if photo.digest not in known]:
             volumes = [self._volume(shape) for shape in self._candidates]
-            silhouettes = estimation.candidate_silhouettes(volumes, self._views)
+            silhouettes = view_estimation.candidate_silhouettes(volumes, self._views)
             masks = (rows[photo.row][..., 3] / np.float32(255) for photo in missing)
-            views = estimation.estimate_views(masks, silhouettes, self._views)
+            views = view_estimation.estimate_views(masks, silhouettes, self._views)
             known |= {
                 photo.digest: view.tolist() for photo, view in zip(missing, views, strict=True)
             }

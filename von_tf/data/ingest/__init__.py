@@ -1,0 +1,1 @@
+"""Turning the files that users have into a data set."""

@@ -3,7 +3,6 @@
 python -m benchmarks.xrays BUILTIN_DATA OUT
 """
 
-import json
 import shutil
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import von_tf
-from von_tf.data import store
+from von_tf.data import rows, store
 
 # A ray through a fifth of the cube is 80% absorbed.
 _DENSITY_SCALE = 8.0
@@ -20,18 +19,17 @@ _DENSITY_SCALE = 8.0
 def main(source: str, out: str) -> None:
     folder = Path(shutil.copytree(source, out))
     manifest = store.read_manifest(folder)
-    size = manifest["image_size"]
-    images = np.memmap(folder / manifest["files"]["images"], np.uint8).reshape(-1, size, size, 4)
+    size, digests = manifest["image_size"], []
+    images = rows.RowFile(folder / manifest["files"]["images"]["name"], (size, size, 4))
     for split, members in manifest["splits"].items():
         data = von_tf.open_dataset(source, split)
         scene = data.pictured[:], data.views, von_tf.Camera(size, 128), data.windows
         absorbed = von_tf.render.absorption(*scene, _DENSITY_SCALE).numpy()
-        images[members["images"]] = store.to_bytes(
-            np.concatenate([1 - absorbed] * 3 + [absorbed], -1)
-        )
-    images.flush()
-    manifest |= {"xray": True, "origin": "x-rays", "fingerprint": store.digest(np.asarray(images))}
-    (folder / store.MANIFEST).write_text(json.dumps(manifest))
+        pictures = rows.to_bytes(np.concatenate([1 - absorbed] * 3 + [absorbed], -1))
+        members["images"] = [images.append(rows.pack(picture)) for picture in pictures]
+        digests.append(store.digest(pictures))
+    manifest |= {"xray": True, "origin": "x-rays", "fingerprint": store.digest(digests)}
+    store.publish(folder, manifest)
 
 
 if __name__ == "__main__":

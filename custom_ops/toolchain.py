@@ -32,7 +32,7 @@ def find_nvcc() -> str | None:
     if "NVCC" in os.environ:
         return os.environ["NVCC"] or None
     home = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    return shutil.which("nvcc") or shutil.which(home / "bin" / "nvcc")
+    return shutil.which("nvcc") or shutil.which(str(home / "bin" / "nvcc"))
 
 
 def tensorflow_flags() -> tuple[list[str], list[str]]:
@@ -61,7 +61,7 @@ def build(
 
     With `cuda_on_host`, the CUDA entry points take host memory and emulate the GPU, for tests.
     """
-    cxx = shlex.split(os.environ.get("CXX", "c++"))
+    cxx = shlex.split(os.environ.get("CXX") or "c++")
     host = [*cxx, *COMMON_FLAGS, *HOST_FLAGS, *extra_flags]
     # Slowest first, so that the cores finish together.
     jobs: dict[Path, list[str]] = {}
@@ -119,7 +119,9 @@ def _cuda_library_flags(nvcc: str) -> list[str]:
 
 def _run(command: list[str]) -> str:
     try:
-        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        done = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+        )
     except OSError as error:
         raise BuildError(f"{command[0]} cannot be run: {error.strerror}.") from error
     if done.returncode:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from von_tf.config import Budget, TrainRequest
+import von_tf
+from von_tf import registry
 from von_tf.data.builtin import build_builtin
+from von_tf.settings import fields_of
 
 TINY = {
     "shape_width": 2,
@@ -19,6 +21,13 @@ TINY = {
 }
 
 
+def tiny_settings(**settings):
+    """Those of TINY that the chosen recipe has, under the given ones."""
+    recipe = registry.recipe(registry.choose(settings.get("method", "von"), settings.get("recipe")))
+    own = {*fields_of(recipe.config), "batch_size", "precision"}
+    return {name: value for name, value in TINY.items() if name in own} | settings
+
+
 @pytest.fixture(scope="session")
 def tiny_data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny") / "data"
@@ -27,12 +36,20 @@ def tiny_data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_request(tiny_data):
-    def make(run_dir, steps=3, settings=(), **fields):
-        fields.setdefault("data", tiny_data)
-        return TrainRequest(
-            Path(run_dir), Budget(steps, "steps"), settings=TINY | dict(settings), **fields
-        )
+def tiny_fit(tiny_data):
+    def fit(run_dir, steps=3, data=tiny_data, **settings):
+        return von_tf.fit(data, run_dir, steps=steps, **tiny_settings(**settings))
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def tiny_plan(tiny_data):
+    def make(data=tiny_data, **settings):
+        from von_tf.runs.plan import make_plan
+        from von_tf.runs.request import read_request
+
+        return make_plan(read_request(tiny_settings(data=data, run_dir="unused", **settings)))
 
     return make
 
@@ -43,25 +60,18 @@ def tiny_flags(tiny_data):
 
 
 @pytest.fixture(scope="session")
-def von_run(tiny_request, tmp_path_factory):
+def von_run(tiny_fit, tmp_path_factory):
     """Long enough for solid shapes."""
-    from von_tf.methods.launch import train
-
-    request = tiny_request(
-        tmp_path_factory.mktemp("von"), 300, {"shape_rate": 0.01, "batch_size": 4}
-    )
-    train(request)
-    return request.run_dir
+    run = tmp_path_factory.mktemp("von")
+    tiny_fit(run, 300, shape_rate=0.01, batch_size=4)
+    return run
 
 
 @pytest.fixture(scope="session")
-def platonic_run(tiny_request, tmp_path_factory):
-    from von_tf.methods.launch import train
-
-    settings = {"shape_rate": 0.005}
-    request = tiny_request(tmp_path_factory.mktemp("platonic"), 250, settings, method="platonic")
-    train(request)
-    return request.run_dir
+def platonic_run(tiny_fit, tmp_path_factory):
+    run = tmp_path_factory.mktemp("platonic")
+    tiny_fit(run, 250, shape_rate=0.005, method="platonic")
+    return run
 
 
 @pytest.fixture(scope="session")

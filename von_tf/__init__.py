@@ -4,27 +4,46 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "UserError", "load", "open_dataset", "render"]
+__all__ = [
+    "Camera", "UserError", "evaluate_model", "export_model", "fit", "load", "make_dataset",
+    "open_dataset", "render", "save",
+]  # fmt: skip
 
 if TYPE_CHECKING:
     from von_tf import render
     from von_tf.data.dataset import open_dataset
+    from von_tf.data.ingest.making import make_dataset
     from von_tf.errors import UserError
+    from von_tf.export.pipeline import export_model
     from von_tf.geometry.camera import Camera
-    from von_tf.models.store import load
+    from von_tf.models.store import load, save
+    from von_tf.runs.evaluating import evaluate_model
+    from von_tf.runs.fitting import fit
 
 # Resolved on first use: TensorFlow takes seconds to import, and `--help` does not need it.
 _HOMES = {
-    "Camera": "von_tf.geometry.camera",
-    "UserError": "von_tf.errors",
-    "load": "von_tf.models.store",
-    "open_dataset": "von_tf.data.dataset",
+    "Camera": "geometry.camera",
+    "UserError": "errors",
+    "evaluate_model": "runs.evaluating",
+    "export_model": "export.pipeline",
+    "fit": "runs.fitting",
+    "load": "models.store",
+    "make_dataset": "data.ingest.making",
+    "open_dataset": "data.dataset",
+    "save": "models.store",
 }
+_NEED_TENSORFLOW = ("export_model", "load", "ops", "render", "save")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "render":
-        return importlib.import_module("von_tf.render")
+    if name in _NEED_TENSORFLOW:
+        importlib.import_module("von_tf.process").import_tensorflow()
+    if name in ("ops", "render"):
+        return importlib.import_module(f"von_tf.{name}")
     if name in _HOMES:
-        return getattr(importlib.import_module(_HOMES[name]), name)
+        return getattr(importlib.import_module(f"von_tf.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'von_tf' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,92 +1,102 @@
-"""What every command shares: flag parsing, a short `--help`, and errors without tracebacks."""
+"""What every command shares: flags from settings, a short `--help`, errors without tracebacks."""
 
 import atexit
+import dataclasses
 import gc
-import importlib
+import io
 import os
+import re
+import signal
 import sys
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NoReturn
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NoReturn
 
 from absl import flags
 
-from von_tf.config import METRICS, EvaluationRequest
-from von_tf.errors import UserError
+from von_tf import settings
+from von_tf.errors import Interrupted, UserError
+from von_tf.io.flagfiles import read_flagfile
 
-AXES = [sign + axis for axis in "xyz" for sign in ("+", "-", "")]
-MODEL_HELP = "The --run_dir of a training run, or a shipped model: chairs, platonic_chairs."
+Fields = Mapping[str, dataclasses.Field]
 
 
-def run(main: Callable[..., None], usage: str | None, takes_words: bool = False) -> NoReturn:
-    """Parses the flags, calls `main` and exits. With `takes_words`, it gets the positional ones."""
+@dataclasses.dataclass(frozen=True)
+class Arguments:
+    """The positional words, and the checked settings from flag files and from the line itself."""
+
+    words: list[str]
+    from_files: dict[str, Any]
+    typed: dict[str, Any]
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.from_files | self.typed
+
+
+def run(
+    main: Callable[[Arguments], None], usage: str | None, fields: Fields, takes_words: bool = False
+) -> NoReturn:
+    """Makes a flag of each of the `fields`, parses them, calls `main` and exits."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     atexit.register(gc.freeze)  # Python would spend its last second looking for garbage.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # file names, in any locale
     if {"--help", "-h"} & set(sys.argv):
-        print(f"{usage}\n{flags.FLAGS.main_module_help()}")
+        print(f"{usage}\n{_define(fields).get_help(include_special_flags=False)}")
         sys.exit(0)
     try:
-        words = flags.FLAGS(sys.argv)[1:]
-        if words and not takes_words:
-            raise UserError(f"unexpected argument {words[0]!r}: flags are written --name=value.")
-        main(words) if takes_words else main()
+        arguments = parse(sys.argv[1:], fields)
+        if arguments.words and not takes_words:
+            word = arguments.words[0]
+            raise UserError(f"unexpected argument {word!r}: flags are written --name=value.")
+        main(arguments)
     except flags.Error as error:
         sys.exit(f"error: {error}\nSee --help.")
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory: ask for fewer or smaller results.")
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        sys.exit(128 + stop.signal_number)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(128 + signal.SIGINT)
     sys.exit(0)
 
 
-def path(flag: str) -> Path | None:
-    value = flags.FLAGS[flag].value
-    return Path(value).expanduser() if value else None
+def parse(line: list[str], fields: Fields) -> Arguments:
+    """A later flag replaces an earlier one, whether either is typed or in a --flagfile."""
+    words: list[str] = []
+    from_files: dict[str, Any] = {}
+    typed: dict[str, Any] = {}
+    # Typed stretches alternate with the names of flag files. No argument can hold a NUL.
+    for place, part in enumerate(re.split(r"\0--?flagfile[=\0]([^\0]*)", "\0".join(["", *line]))):
+        if place % 2:
+            read = read_flagfile(part, fields)
+            from_files |= read
+            typed = {name: value for name, value in typed.items() if name not in read}
+        else:
+            parser = _define(fields)
+            words += parser(["von_tf", *part.split("\0")[1:]])[1:]
+            present = {name: parser[name].value for name in fields if parser[name].present}
+            typed |= settings.check_all(fields, present)
+    return Arguments(words, from_files, typed)
 
 
-def required_path(flag: str) -> Path:
-    if (given := path(flag)) is None:
-        raise UserError(f"--{flag} is missing. {flags.FLAGS[flag].help}")
-    return given
+def _define(fields: Fields) -> flags.FlagValues:
+    parser = flags.FlagValues()
+    for name, field in fields.items():
+        kind, meaning = settings.value_type(field), field.metadata["help"]
+        if typing.get_origin(kind) is Literal:
+            meaning = f"<{'|'.join(map(str, typing.get_args(kind)))}>: {meaning}"
+        define: Any = flags.DEFINE_bool if kind is bool else flags.DEFINE_string
+        define(name, None, meaning, flag_values=parser, module_name="Flags")
+    return parser
 
 
-def number_pair(flag: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, flags.FLAGS[flag].value or ())
-    except ValueError:
-        raise UserError(f"--{flag} takes two numbers, such as -45,45.") from None
-    return low, high
-
-
-def import_tensorflow() -> None:
-    """Imports it without the banner that its C++ prints before any log level is read."""
-    with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as terminal:
-        os.dup2(nowhere.fileno(), 2)
-        gc.disable()
-        try:
-            importlib.import_module("tensorflow")
-        finally:
-            # Its objects live for good, and each full collection would visit them all.
-            gc.freeze()
-            gc.enable()
-            os.dup2(terminal.fileno(), 2)
-
-
-def define_evaluation_flags(metrics_help: str, count: int) -> None:
-    # --help lists the flags of the command's own module.
-    command: dict[str, Any] = {"module_name": sys.argv[0]}
-    flags.DEFINE_list("metrics", [], f"Among {','.join(METRICS)}. {metrics_help}", **command)
-    flags.DEFINE_integer("count", count, "How many samples to measure.", 2, 20_000, **command)
-    flags.DEFINE_string(
-        "inception", None, "Inception's model.safetensors, in place of a download.", **command
-    )
-    flags.DEFINE_string(
-        "classes", None, "For shape_fid: a folder with a folder of shapes per class.", **command
-    )
-
-
-def evaluation_request(seed: int) -> EvaluationRequest:
-    metrics = tuple(flags.FLAGS.metrics)
-    if unknown := [name for name in metrics if name not in METRICS]:
-        raise UserError(f"--metrics has {unknown[0]}: choose among {','.join(METRICS)}.")
-    return EvaluationRequest(metrics, flags.FLAGS.count, seed, path("inception"), path("classes"))
+def required(given: dict[str, Any], name: str, fields: Fields) -> Any:
+    """Takes a setting that the command cannot do without out of `given`."""
+    if (value := given.pop(name, None)) is None:
+        raise UserError(f"--{name} is missing. {fields[name].metadata['help']}")
+    return value

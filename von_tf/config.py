@@ -1,160 +1,51 @@
-"""Settings, as small frozen dataclasses. The `train` command makes a flag of each `setting`."""
+"""The settings that belong to no one recipe."""
 
 import dataclasses
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from von_tf.errors import UserError
-from von_tf.geometry.camera import Projection
 from von_tf.geometry.representation import Representation
-from von_tf.geometry.view_range import NAMED_RANGES, ViewRange
+from von_tf.settings import setting
 
-Recipe = Literal["fast", "paper"]
-MethodName = Literal["von", "platonic", "dcgan", "lsgan", "wgan_gp", "gan3d"]
-Settings = TypeVar("Settings", bound=Any)
-VOXEL_SIZES = (16, 32, 64, 128, 256)
-IMAGE_SIZES = (32, 64, 128, 256)
+VoxelSize = Literal[16, 32, 64, 128, 256]
+ImageSize = Literal[32, 64, 128, 256]
+Axis = Literal["+x", "-x", "x", "+y", "-y", "y", "+z", "-z", "z"]
+
 PICTURE_METRICS = ("fid", "kid", "precision_recall")
 METRICS = (
     *PICTURE_METRICS, "shapes", "shape_fid", "consistency", "disentanglement", "reconstruction",
 )  # fmt: skip
-# The file that marks a folder as a run's, and that a trainer locks.
-RUN_LOCK = ".von_tf_run"
-
-
-def setting(default: Any, meaning: str, least: float = 0) -> Any:
-    return dataclasses.field(default=default, metadata={"help": meaning, "least": least})
-
-
-def override(defaults: Settings, settings: Mapping[str, Any]) -> Settings:
-    """The dataclass `defaults`, with those of the `settings` that are its fields."""
-    names = {field.name for field in dataclasses.fields(defaults)}
-    return dataclasses.replace(defaults, **{name: settings[name] for name in names & set(settings)})
+MODEL_HELP = "A run's folder, a model file, or a shipped model: chairs, platonic_chairs."
+MAX_SEED = 2**63 - 1
+MAX_BATCH_SIZE = 4096
 
 
 @dataclasses.dataclass(frozen=True)
-class ModelConfig:
-    """All that fixes a model's weights. It is stored with them."""
+class ModelChoice:
+    """The flags of the commands that use a model."""
 
-    voxel_size: int = setting(32, "Of the built-in data. With --data, it must match.")
-    image_size: int = setting(64, "Of the built-in data. With --data, it must match.")
-    representation: Representation = setting("voxels", "Likewise.")
-    recipe: Recipe = setting("fast", "Our networks and losses, or the paper's.")
-    symmetric: bool = setting(False, "Make shapes mirror-symmetric in X.")
-    shape_code: int = setting(32, "Length of z_shape.", least=1)
-    shape_width: int = setting(16, "Channels in the narrowest layer of the 3D networks.", least=2)
-    image_width: int = setting(32, "Channels in the narrowest layer of the 2D networks.", least=4)
-    num_samples: int = setting(64, "Samples along each ray.", least=2)
-
-    def __post_init__(self) -> None:
-        for flag, allowed in [("voxel_size", VOXEL_SIZES), ("image_size", IMAGE_SIZES)]:
-            if getattr(self, flag) not in allowed:
-                raise UserError(
-                    f"the networks need a --{flag} among {allowed}, not {getattr(self, flag)}."
-                )
+    model: Path = setting(None, MODEL_HELP)
 
 
 @dataclasses.dataclass(frozen=True)
-class VonConfig(ModelConfig):
-    texture_code: int = setting(8, "VON: length of z_texture.", least=1)
+class DataSettings:
+    """They make the built-in data of a run. With --data they must match it."""
 
-    @property
-    def voxel_pixels(self) -> float:
-        """About how many pixels wide a voxel is in a framed picture, and at least one."""
-        return max(1.0, self.image_size / self.voxel_size)
-
-
-@dataclasses.dataclass(frozen=True)
-class PlatonicConfig(ModelConfig):
-    layer: Literal["visual_hull", "absorption", "emission_absorption"] = setting(
-        "emission_absorption", "PlatonicGAN: learn from masks, from x-rays, or from colour."
-    )
-    task: Literal["reconstruction", "generation"] = setting(
-        "reconstruction", "PlatonicGAN: what to learn. The fast recipe always learns both."
-    )
-    projection: Projection = setting("perspective", "PlatonicGAN: the camera.")
-    views: Literal["front", "ring", "sphere"] = setting(
-        "front", "PlatonicGAN: from where the photos were taken."
-    )
-    azimuths: tuple[float, ...] = setting((), "PlatonicGAN: LOW,HIGH in place of those of --views.")
-    elevations: tuple[float, ...] = setting((), "PlatonicGAN: likewise.")
-    xray: bool = False
-
-    @property
-    def view_range(self) -> ViewRange:
-        given = {name: getattr(self, name) for name in ("azimuths", "elevations")}
-        return override(NAMED_RANGES[self.views], {k: v for k, v in given.items() if v})
-
-    @property
-    def reconstructs(self) -> bool:
-        return self.task == "reconstruction" or self.recipe == "fast"
-
-
-@dataclasses.dataclass(frozen=True)
-class Rates:
-    shape_rate: float = setting(2e-4, "Learning rate of the 3D networks.")
-    image_rate: float = setting(1e-4, "Learning rate of the 2D networks.")
-    gradient_penalty: float = setting(10.0, "Weight of a critic's gradient penalty.")
-
-
-@dataclasses.dataclass(frozen=True)
-class VonLosses(Rates):
-    """The defaults are the paper's."""
-
-    image_cycle: float = setting(10.0, "VON: weight of photo -> sketch -> photo.")
-    kl: float = setting(0.05, "VON: weight that keeps texture codes Gaussian.")
-    joint_shape: float = setting(0.05, "VON: weight of the shape loss in the joint stage.")
-
-
-@dataclasses.dataclass(frozen=True)
-class FastVonLosses(VonLosses):
-    variety: float = setting(
-        1.0, "VON's fast recipe: how far to vary shapes and outlines, from 0 to 1."
-    )
-
-    def __post_init__(self) -> None:
-        if self.variety > 1:
-            raise UserError(f"--variety must be from 0 to 1, not {self.variety}.")
-
-
-@dataclasses.dataclass(frozen=True)
-class PaperVonLosses(VonLosses):
-    sketch_cycle: float = setting(25.0, "VON's paper recipe: weight of sketch -> image -> sketch.")
-    code_cycle: float = setting(1.0, "VON's paper recipe: weight of code -> image -> code.")
-    mask: float = setting(2.5, "VON's paper recipe: weight that ties depth to the photo's mask.")
-
-
-@dataclasses.dataclass(frozen=True)
-class PlatonicLosses(Rates):
-    """The defaults are the paper's."""
-
-    supervision: Literal["2d", "3d", "mixed"] = setting(
-        "2d", "PlatonicGAN: score its volumes by photos, by real shapes, or by both."
-    )
-    reconstruction: float = setting(100.0, "PlatonicGAN: weight of the front view's error.")
-    adversarial_2d: float = setting(1.0, "PlatonicGAN: weight of the random view's realism.")
-    adversarial_3d: float = setting(1.0, "PlatonicGAN: weight of the volume's realism.")
+    voxel_size: VoxelSize = setting(32, "Voxels along each side of a volume. Default: the data's.")
+    image_size: ImageSize = setting(64, "Pixels along each side of a picture. Default: the data's.")
+    representation: Representation = setting("voxels", "Of the shapes. Default: the data's.")
 
 
 @dataclasses.dataclass(frozen=True)
 class LoopConfig:
-    seed: int = setting(0, "Seed of the weights, the noise and the data order.")
-    batch_size: int = setting(8, "Samples in a step, over all replicas.", least=1)
+    seed: int = setting(0, "Seed of the weights, the noise and the data order.", most=2**32 - 1)
+    batch_size: int = setting(8, "Samples in a step, over all replicas.", 1, MAX_BATCH_SIZE)
     accumulate: int = setting(1, "Parts to work through a batch in, to save memory.", least=1)
     save_minutes: float = setting(2.0, "Time between checkpoints and sample grids.")
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of the convolutions. auto: bfloat16 where the hardware has it."
     )
-
-    def __post_init__(self) -> None:
-        if self.seed >= 2**32:
-            raise UserError(f"--seed must be below {2**32}.")
-
-
-SETTING_GROUPS = (
-    LoopConfig, VonConfig, FastVonLosses, PaperVonLosses, PlatonicConfig, PlatonicLosses,
-)  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -169,23 +60,17 @@ class Budget:
 class EvaluationRequest:
     """Which metrics to take, on how many samples, and where their networks come from."""
 
-    metrics: tuple[str, ...] = ()
-    count: int = 1000
-    seed: int = 0
-    inception: Path | None = None
-    classes: Path | None = None
+    metrics: tuple[str, ...] = setting(
+        (), f"Among {','.join(METRICS)}. By default evaluate takes all that apply, and train none."
+    )
+    count: int = setting(1000, "Samples to measure: 1,000, or 250 in training.", 2, 20_000)
+    seed: int = setting(0, "Of the samples.", most=MAX_SEED)
+    inception: Path | None = setting(None, "Inception's model.safetensors, in place of a download.")
+    classes: Path | None = setting(None, "For shape_fid: a folder of folders of shapes, by class.")
 
-
-@dataclasses.dataclass(frozen=True)
-class TrainRequest:
-    """The `train` command line. `settings` holds only what the user set, by field name."""
-
-    run_dir: Path
-    budget: Budget
-    method: MethodName = "von"
-    data: Path | None = None
-    stages: tuple[str, ...] = ()
-    init_from: Path | None = None
-    replicas: int | None = None
-    evaluation: EvaluationRequest = dataclasses.field(default_factory=EvaluationRequest)
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.metrics if name not in METRICS]:
+            raise UserError(f"--metrics has {unknown[0]}: choose among {','.join(METRICS)}.")
+        for name, users in (("inception", PICTURE_METRICS), ("classes", ("shape_fid",))):
+            if getattr(self, name) and self.metrics and set(users).isdisjoint(self.metrics):
+                raise UserError(f"--{name} does nothing without --metrics={users[0]}.")

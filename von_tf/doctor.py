@@ -1,24 +1,23 @@
-"""Shows versions, devices and which ray march runs, and checks the kernel against its reference implementation.
+"""Shows versions, devices and which ray march runs, and checks the kernel's results.
 
 Usage: python -m von_tf.doctor [--require_kernel]
 """
 
+import dataclasses
 import platform
-
-from absl import flags
 
 import von_tf
 from von_tf import cli
 from von_tf.errors import UserError
-
-_REQUIRE_KERNEL = flags.DEFINE_bool(
-    "require_kernel",
-    False,
-    "Fail if the compiled kernel is missing, though its reference implementation would run.",
-)
+from von_tf.settings import fields_of, setting
 
 
-def main() -> None:
+@dataclasses.dataclass(frozen=True)
+class _Strictness:
+    require_kernel: bool = setting(False, "Fail if the compiled kernel cannot run.")
+
+
+def main(arguments: cli.Arguments) -> None:
     import keras
     import tensorflow as tf
 
@@ -29,10 +28,9 @@ def main() -> None:
     devices = [device.name.removeprefix("/device:") for device in tf.config.list_logical_devices()]
     print(f"Devices: {', '.join(devices)}")
     if problem := kernel.problem():
-        print(
-            f"Ray march: the slower reference implementation, because the kernel {problem}. {kernel.CURE}"
-        )
-        if _REQUIRE_KERNEL.value:
+        print(f"Ray march: the slower reference implementation. The kernel {problem}.")
+        print(kernel.CURE)
+        if arguments.given.get("require_kernel"):
             raise UserError(f"--require_kernel: {kernel.LIBRARY} is not usable.")
         return
     print(f"Ray march: the kernel, {kernel.LIBRARY}")
@@ -42,13 +40,11 @@ def main() -> None:
         if device.partition(":")[0] not in kernel.device_types():
             continue
         difference = selfcheck.largest_difference(device)
-        print(
-            f"  {device}: values and gradients differ from the reference implementation's by {difference:.0e}"
-        )
+        print(f"  {device}: values and gradients differ from the reference by {difference:.0e}")
         if not difference <= selfcheck.TOLERANCE:
             raise UserError(f"the kernel is wrong on {device}. Reinstall von_tf to rebuild it.")
     print("All is well.")
 
 
 if __name__ == "__main__":
-    cli.run(main, __doc__)
+    cli.run(main, __doc__, fields_of(_Strictness))

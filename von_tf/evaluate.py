@@ -5,50 +5,31 @@
 docs/evaluation.md defines the metrics.
 """
 
+import dataclasses
 import json
-import sys
+from pathlib import Path
 
-from absl import flags
-
+import von_tf
 from von_tf import cli
-from von_tf.config import METRICS, PICTURE_METRICS
-from von_tf.errors import UserError
-
-flags.DEFINE_string("model", None, cli.MODEL_HELP)
-flags.DEFINE_string("data", None, "A folder made by von_tf.prepare.")
-flags.DEFINE_integer("seed", 0, "Of the samples.", 0, 2**63 - 1)
-cli.define_evaluation_flags("Default: all that apply.", count=1000)
+from von_tf.config import EvaluationRequest, ModelChoice
+from von_tf.settings import fields_of, setting
 
 
-def main() -> None:
-    request = cli.evaluation_request(flags.FLAGS.seed)
-    model, data = cli.required_path("model"), cli.required_path("data")
-    from von_tf.data.dataset import open_dataset
+@dataclasses.dataclass(frozen=True)
+class _Compared(ModelChoice):
+    data: Path = setting(None, "A folder made by von_tf.prepare.")
 
-    splits = open_dataset(data), open_dataset(data, "test")
-    cli.import_tensorflow()
-    from von_tf.metrics.inception import WeightsUnavailableError
-    from von_tf.metrics.suite import Evaluation
-    from von_tf.models.store import load
 
-    evaluation = Evaluation(load(model), *splits, request)
-    chosen = request.metrics or [name for name in METRICS if not evaluation.obstacle(name)]
-    if not chosen:
-        raise UserError(
-            f"no metric compares this model with {data}: give the data it learned from."
-        )
-    offline = None
-    for name in chosen:
-        if offline and name in PICTURE_METRICS:
-            continue
-        try:
-            print(json.dumps(evaluation.measure(name)), flush=True)
-        except WeightsUnavailableError as error:
-            offline = error
-            print(f"notice: skipping the metrics that need Inception: {error}", file=sys.stderr)
-    if offline and request.metrics:
-        sys.exit(1)
+FIELDS = fields_of(_Compared, EvaluationRequest)
+
+
+def main(arguments: cli.Arguments) -> None:
+    given = arguments.given
+    model, data = (cli.required(given, name, FIELDS) for name in ("model", "data"))
+    von_tf.evaluate_model(
+        model, data, on_result=lambda line: print(json.dumps(line), flush=True), **given
+    )
 
 
 if __name__ == "__main__":
-    cli.run(main, __doc__)
+    cli.run(main, __doc__, FIELDS)

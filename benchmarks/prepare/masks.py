@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.prepare.scenes import KINDS, scene
-from von_tf.data.ingest.backdrop import cut_out
+from von_tf.data.ingest.cutout import cut_out
 from von_tf.io.images import read_rgba
 
 

@@ -16,7 +16,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from von_tf.data import store
+from von_tf.data import rows, store
+from von_tf.data.builtin import random_object
+from von_tf.data.builtin.parts import to_volume
 from von_tf.data.dataset import open_dataset
 from von_tf.data.ingest import discovery
 from von_tf.data.ingest.shapes import ShapeReader
@@ -72,11 +74,11 @@ def scaling(scratch: Path, folder: str) -> None:
 
 
 def reading(scratch: Path, count: str = "6777") -> None:
-    sizes, rng = store.Sizes(voxel_size=128), np.random.default_rng(0)
-    file = store.RowFile(scratch / "shapes.bin", sizes.grid)
-    row = rng.integers(0, 256, sizes.grid, np.uint8)
-    split = store.Split(shapes=[file.append(row) for _ in range(int(count))])
-    store.publish(scratch, "files", sizes, {"shapes": file}, {"train": split}, "")
+    sizes, rng = store.Sizes(128, 64), np.random.default_rng(0)
+    file = rows.RowFile(scratch / "shapes.bin", sizes.grid)
+    row = rows.pack(rows.to_bytes(to_volume(random_object("chairs", rng), 128)))
+    split = store.empty_split() | {"shapes": [file.append(row) for _ in range(int(count))]}
+    store.publish(scratch, store.describe("files", sizes, {"shapes": file}, {"train": split}, ""))
     with file.path.open("rb") as written:
         os.posix_fadvise(written.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     fields = open_dataset(scratch).fields

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.results import page
 from benchmarks.results.rows import FLOORS, ROWS, Row
-from von_tf import cli
+from von_tf import process
 from von_tf.io.atomic import atomic_path
 
 
@@ -68,7 +68,7 @@ def main() -> None:
         if not files[name].exists():
             print(f"{name}:", file=sys.stderr)
             if name in FLOORS:
-                cli.import_tensorflow()
+                process.import_tensorflow()
                 from benchmarks.results.floor import real_against_real
 
                 data = prepared(options, FLOORS[name])

@@ -8,49 +8,50 @@ It takes the flags of von_tf.train. With --check, the bundle holds the exact fir
 TensorFlow's losses for two steps of each stage, which on_jax then has to reproduce.
 """
 
+import dataclasses
 import json
 from pathlib import Path
 
 import numpy as np
-from absl import flags
 
+from benchmarks.step.planning import planned
 from von_tf import cli, train
-from von_tf.config import LoopConfig, override
+from von_tf.settings import fields_of, setting
 
-flags.DEFINE_string("collect", None, "A result of on_jax, to store in --run_dir as a model.")
-flags.DEFINE_bool("check", False, "Keep the exact weights and TensorFlow's own losses.")
+
+@dataclasses.dataclass(frozen=True)
+class _Lowering:
+    collect: Path | None = setting(None, "A result of on_jax, to store in --run_dir as a model.")
+    check: bool = setting(False, "Keep the exact weights and TensorFlow's own losses.")
+
 
 # Larger arrays start as noise or as zeros, and travel as their mean and deviation.
 _LARGEST_KEPT = 4096
 CHECKED_STEPS = 2
 
 
-def main() -> None:
-    request = train.read_request()
-    cli.import_tensorflow()
+def main(flags: cli.Arguments) -> None:
+    request, made = planned(flags)
     import tensorflow as tf
 
-    from von_tf.methods import launch
+    from von_tf.models.store import save
     from von_tf.networks.weights import assign_all
     from von_tf.training import feed
     from von_tf.training.step import make_step
 
-    bundle = request.run_dir
-    bundle.mkdir(parents=True, exist_ok=True)
-    launch.ensure_data(request)
-    data, recipe = launch.open_plan(request)
-    loop, strategy = override(LoopConfig(), request.settings), tf.distribute.get_strategy()
-    method = launch.build(recipe, loop, strategy)
+    bundle, data, loop, check = request.run.run_dir, made.data, made.loop, flags.given.get("check")
+    strategy = tf.distribute.get_strategy()
+    method = made.build(strategy)
     state = method.state()
-    if result := cli.path("collect"):
-        with np.load(Path(result) / "average.npz") as arrays:
+    if result := flags.given.get("collect"):
+        with np.load(result / "average.npz") as arrays:
             trained = {name: array.astype(np.float32) for name, array in arrays.items()}
         assign_all({name: state[name] for name in trained}, trained, result)
-        method.save_model(bundle)
+        save(method.average, bundle)
         return
 
     arrays = {name: variable.numpy() for name, variable in state.items()}
-    kept = {n: a for n, a in arrays.items() if flags.FLAGS.check or a.size <= _LARGEST_KEPT}
+    kept = {n: a for n, a in arrays.items() if check or a.size <= _LARGEST_KEPT}
     np.savez_compressed(bundle / "state.npz", **kept)
     drawn = {
         n: [a.shape, float(a.mean()), float(a.std())] for n, a in arrays.items() if n not in kept
@@ -58,7 +59,7 @@ def main() -> None:
     names = {id(variable.handle): name for name, variable in state.items()}
     stages, number = [], 0
     for stage in method.stages:
-        if request.stages and stage.name not in request.stages:
+        if request.run.stages and stage.name not in request.run.stages:
             continue
         size = loop.batch_size * stage.batch_scale
         streams = {name: getattr(data, name) for name in stage.streams}
@@ -73,7 +74,7 @@ def main() -> None:
         concrete = compiled.get_concrete_function(*arguments)
         inputs = [names[id(handle)] for handle in concrete.captured_inputs]
         expected = []
-        if flags.FLAGS.check:
+        if check:
             # Under XLA here too: it draws other Gaussian numbers than TensorFlow's own kernel.
             batch = arguments[0]
             for _ in range(CHECKED_STEPS):
@@ -107,4 +108,4 @@ def _updated(graph, names: list[str]) -> list[str]:
 
 
 if __name__ == "__main__":
-    cli.run(main, __doc__)
+    cli.run(main, __doc__, train.FIELDS | fields_of(_Lowering))

@@ -1,5 +1,6 @@
 """PyTorch's side of run.py, in a process of its own: one stage, in one layout and precision."""
 
+import dataclasses
 import json
 import sys
 from pathlib import Path
@@ -10,8 +11,9 @@ import torch
 from benchmarks.step.timing import median_seconds
 from benchmarks.torch_von.losses import FastStep, PaperStep
 from benchmarks.torch_von.weights import Weights, to_tensors
-from von_tf.config import FastVonLosses, PaperVonLosses, VonConfig
+from von_tf import registry
 from von_tf.io.archive import read_archive
+from von_tf.models.configs import VonConfig
 
 
 def _under(arrays: dict[str, np.ndarray], group: str) -> dict[str, np.ndarray]:
@@ -22,9 +24,10 @@ def main(case: Path, tuned: bool) -> None:
     """`tuned` is channels last and bfloat16; otherwise PyTorch's defaults."""
     header, arrays = read_archive(case)
     config = VonConfig(**header["config"])
-    paper = config.recipe == "paper"
-    recipe, settings = (PaperStep, PaperVonLosses) if paper else (FastStep, FastVonLosses)
-    weights = settings(**header["weights"])
+    recipe = {"von_paper": PaperStep, "von_outline": FastStep}[header["recipe"]]
+    weights = dataclasses.replace(
+        registry.recipe(header["recipe"]).hyperparameters, **header["weights"]
+    )
     tensors = to_tensors(_under(arrays, "weights"), channels_last=tuned)
     nets = Weights(tensors)
     batch = {n: torch.tensor(a).movedim(-1, 1) for n, a in _under(arrays, "batch").items()}

@@ -12,14 +12,18 @@ import subprocess
 import sys
 
 import numpy as np
-from absl import flags
 
+from benchmarks.step.planning import planned
 from benchmarks.step.timing import median_seconds
 from von_tf import cli, train
-from von_tf.config import LoopConfig, override
 from von_tf.io.archive import write_archive
+from von_tf.settings import fields_of, setting
 
-flags.DEFINE_float("seconds", 2.0, "Spent on each figure.")
+
+@dataclasses.dataclass(frozen=True)
+class _Timing:
+    seconds: float = setting(2.0, "Spent on each figure.")
+
 
 # TensorFlow's side is in bfloat16, which keeps about three digits.
 _AGREEMENT = {"rtol": 0.05, "atol": 0.01}
@@ -47,22 +51,17 @@ def _with_its_noise(stage, batch: dict, size: int) -> dict[str, np.ndarray]:
     return noise | {f"batch/{name}": rows.numpy() for name, rows in batch.items()}
 
 
-def main() -> None:
-    request = train.read_request()
-    cli.import_tensorflow()
+def main(arguments: cli.Arguments) -> None:
+    request, plan = planned(arguments, seed=0)
     import tensorflow as tf
 
-    from von_tf.methods import launch
     from von_tf.training import hardware
-    from von_tf.training.step import make_step
+    from von_tf.training.step import make_step, repeatable_sums
 
-    request.run_dir.mkdir(parents=True, exist_ok=True)
-    launch.ensure_data(request)
-    data, plan = launch.open_plan(request)
-    loop = override(LoopConfig(), {**request.settings, "seed": 0})
+    data, loop, seconds = plan.data, plan.loop, arguments.given.get("seconds", _Timing.seconds)
     strategy = hardware.make_strategy(1, several_processes=False)
-    method = launch.build(plan, loop, strategy)
-    state, seconds = method.state(), flags.FLAGS.seconds
+    method = plan.build(strategy)
+    state = method.state()
     start = {name: v.numpy() for name, v in state.items() if name.startswith("weights/")}
 
     def compare(stage) -> str:
@@ -76,18 +75,20 @@ def main() -> None:
         ]
         header = {
             "stage": stage.name,
+            "recipe": plan.key,
             "config": dataclasses.asdict(plan.config),
-            "weights": dataclasses.asdict(plan.weights),
+            "weights": dataclasses.asdict(plan.hyperparameters),
             "sides": sides,
             "averaged": [name for name in sides[0] if f"average/{name}" in state],
             "seconds": seconds,
         }
-        case = request.run_dir / "case.npz"
+        case = request.run.run_dir / "case.npz"
         write_archive(case, header, start | _with_its_noise(stage, batch, size))
 
         step, history = tf.function(make_step(stage, loop, strategy), autograph=False), []
-        arguments = [batch], tf.constant(0, tf.int64), tf.constant(0.0)
-        ours = median_seconds(lambda: history.append(step(*arguments)), seconds)
+        inputs = [batch], tf.constant(0, tf.int64), tf.constant(0.0)
+        with repeatable_sums():
+            ours = median_seconds(lambda: history.append(step(*inputs)), seconds)
         megabytes = sum(start[f"weights/{name}"].nbytes for side in sides for name in side) / 1e6
         cells = [stage.name, str(size), f"{megabytes:.0f}", f"{1e3 * ours:.0f}"]
         for style in ("default", "tuned"):
@@ -103,9 +104,9 @@ def main() -> None:
     print("| Stage | Batch | Gradients, MB | von_tf, ms | PyTorch | PyTorch, tuned |")
     print("|---|---|---|---|---|---|")
     for stage in method.stages:
-        if not request.stages or stage.name in request.stages:
+        if not request.run.stages or stage.name in request.run.stages:
             print(compare(stage), flush=True)
 
 
 if __name__ == "__main__":
-    cli.run(main, __doc__)
+    cli.run(main, __doc__, train.FIELDS | fields_of(_Timing))

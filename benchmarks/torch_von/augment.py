@@ -41,9 +41,9 @@ def squeeze(photos: Tensor, draw: Draw, variety: float) -> Tensor:
 
 
 @torch.autocast("cpu", enabled=False)
-def coarsen(masks: Tensor, draw: Draw, variety: float, voxel_pixels: float) -> Tensor:
+def coarsen(masks: Tensor, draw: Draw, variety: float, pixels_per_voxel: float) -> Tensor:
     size = masks.shape[2]
-    cells, cell = math.ceil(size / voxel_pixels) + 2, voxel_pixels * (1 + 0.5 * draw())
+    cells, cell = math.ceil(size / pixels_per_voxel) + 2, pixels_per_voxel * (1 + 0.5 * draw())
     places = (torch.arange(size) + 0.5) / cell - torch.arange(cells)[:, None]
     rows, columns = _tent(places + draw()), _tent(places + draw())
     wobble = functional.interpolate(draw().movedim(-1, 1), cells, mode="bilinear")

@@ -8,9 +8,9 @@ import torch
 from benchmarks.torch_von import networks
 from benchmarks.torch_von.sketch import framed_sketch, lit, on_white
 from benchmarks.torch_von.weights import Weights, to_tensors
-from von_tf.config import VonConfig
 from von_tf.geometry.camera import Camera
 from von_tf.io.archive import read_archive
+from von_tf.models.configs import VonConfig
 
 
 class TorchVon:
@@ -18,7 +18,8 @@ class TorchVon:
         header, arrays = read_archive(path)
         self.config = VonConfig(**header["config"])
         self.camera = Camera(self.config.image_size, self.config.num_samples)
-        self.weights = Weights(to_tensors(arrays, channels_last))
+        self.is_paper = header["architecture"] == "von_paper"
+        self.weights = Weights(to_tensors(arrays, channels_last))["weights"]
 
     @torch.inference_mode()
     def __call__(self, codes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -30,7 +31,7 @@ class TorchVon:
         mask, depth, normalized_depth = framed_sketch(
             networks.occupancy(field, config), view, self.camera
         )
-        if config.recipe == "paper":
+        if self.is_paper:
             colour, alpha = networks.paper_translate(generator, normalized_depth, z_texture), mask
         else:
             colour, alpha = networks.paint_flat(generator, mask, z_texture, config)

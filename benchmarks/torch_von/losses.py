@@ -9,8 +9,9 @@ from torch.nn import functional
 from benchmarks.torch_von import augment, networks
 from benchmarks.torch_von.sketch import framed_sketch, on_white
 from benchmarks.torch_von.weights import Weights
-from von_tf.config import FastVonLosses, PaperVonLosses, VonConfig
 from von_tf.geometry.camera import Camera
+from von_tf.methods import von_outline, von_paper
+from von_tf.models.configs import VonConfig
 
 Losses = tuple[dict[str, Tensor], dict[str, Tensor]]
 
@@ -29,7 +30,7 @@ class Step:
 
     nets: Weights
     config: VonConfig
-    weights: FastVonLosses | PaperVonLosses
+    weights: von_outline.Hyperparameters | von_paper.Hyperparameters
     batch: dict[str, Tensor]
     draw: augment.Draw
 
@@ -72,7 +73,7 @@ class FastStep(Step):
         return functional.mse_loss(networks.velocity(prior, start + time * path, time), path)
 
     def _outline(self, mask: Tensor) -> Tensor:
-        return augment.coarsen(mask, self.draw, self.weights.variety, self.config.voxel_pixels)
+        return augment.coarsen(mask, self.draw, self.weights.variety, self.config.pixels_per_voxel)
 
     def shape(self) -> Losses:
         real, mean, log_variance = self._encoded()

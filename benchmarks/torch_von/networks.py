@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.torch_von.weights import Weights
-from von_tf.config import VonConfig
 from von_tf.geometry.representation import field_to_occupancy
+from von_tf.models.configs import VonConfig
 
 
 def _leaky(x: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ def velocity(prior: Weights, code: Tensor, time: Tensor) -> Tensor:
 
 
 def generate_field(generator: Weights, code: Tensor, config: VonConfig, steps: int = 8) -> Tensor:
-    fast = config.recipe == "fast"
+    fast = "prior" in generator.children
     for step in range(steps if fast else 0):
         time = torch.full((len(code), 1), (step + 0.5) / steps)
         code = code + velocity(generator["prior"], code, time) / steps
@@ -100,7 +100,7 @@ def paint(net: Weights, outline: Tensor, code: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def rim(outline: Tensor, config: VonConfig) -> Tensor:
-    reach = round(2 * config.voxel_pixels)
+    reach = round(2 * config.pixels_per_voxel)
     rows = functional.max_pool2d(-outline.detach(), (2 * reach + 1, 1), 1, (reach, 0))
     core = -functional.max_pool2d(rows, (1, 2 * reach + 1), 1, (0, reach))
     return outline - (10 * core - 9).relu()

@@ -8,8 +8,8 @@ from PIL import Image
 from von_tf import UserError, load, open_dataset, render
 from von_tf.apps import commands, editing, inversion, meshing
 from von_tf.apps.objects import Object3D, is_trained_view, reframe
+from von_tf.apps.options import read_options
 from von_tf.io.assets import save_mesh
-from von_tf.io.outputs import OutputFolder
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def photo(tiny_data, tmp_path_factory):
 
 
 def run(action, model, folder, **options):
-    getattr(commands, action)(commands.Job(model, OutputFolder(folder), **options))
+    commands.perform(action, model, folder, read_options(action, options))
     return folder
 
 
@@ -57,13 +57,60 @@ def test_samples_are_the_models_own_and_load_again(von, von_run, run_command, tm
     assert abs(first - second)[first[..., 3] > 0].max() <= 1
 
 
-def test_only_earlier_results_are_replaced(von, tmp_path):
-    for _ in range(2):
-        run("edit", von, tmp_path, count=2)
-    (tmp_path / "samples.png").write_text("mine")
-    with pytest.raises(UserError, match="not von_tf's"):
-        run("samples", von, tmp_path)
-    assert (tmp_path / "samples.png").read_text() == "mine"
+def files_in(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def test_results_replace_those_that_they_outdate_and_nothing_else(von, platonic, tmp_path):
+    out = run("samples", von, tmp_path / "out", count=5)
+    run("mesh", von, out, count=2)
+    assert {"samples.png", "images/00004.png", "00001.glb"} <= files_in(out).keys()
+    users = {"images/00003.png": b"edited", "images/mine.png": b"new"}
+    for name, content in users.items():
+        (out / name).write_bytes(content)
+    run("samples", platonic, out, count=2)
+    assert files_in(out) == files_in(run("samples", platonic, tmp_path / "new", count=2)) | users
+
+    before = files_in(out)
+    with pytest.raises(UserError, match=r"00003\.png is not von_tf's"):
+        run("samples", von, out, count=4)
+    assert files_in(out) == before
+
+
+def test_an_input_is_never_replaced(von, tmp_path):
+    run("mesh", von, tmp_path, count=3)
+    run("edit", von, tmp_path, codes=tmp_path / "codes.npz")
+    before = files_in(tmp_path)
+    assert "00002.glb" in before
+    for options in (
+        {"shape": tmp_path / "00000.glb"},
+        {"codes": tmp_path / "codes.npz", "count": 1},
+    ):
+        with pytest.raises(UserError, match="is an input"):
+            run("mesh", von, tmp_path, **options)
+        assert files_in(tmp_path) == before
+
+
+def test_a_ledger_of_the_first_release_allows_replacing_but_no_deleting(von, tmp_path):
+    (tmp_path / ".von_tf_outputs").write_text("edit.png\nmine.png\n")
+    for name in ("edit.png", "mine.png"):
+        (tmp_path / name).write_text("old")
+    found = files_in(run("edit", von, tmp_path, count=2))
+    assert found["mine.png"] == b"old" and found["edit.png"].startswith(b"\x89PNG")
+
+
+def test_a_cluttered_photo_takes_the_mask_that_its_refusal_names(von, tiny_data, tmp_path):
+    picture = (open_dataset(tiny_data).images[0] * 255).astype("u1").repeat(4, 0).repeat(4, 1)
+    noise = np.random.default_rng(0).integers(0, 255, (128, 128, 3), "u1")
+    photo, mask = tmp_path / "photo.png", tmp_path / "mask.png"
+    Image.fromarray(np.where(picture[..., 3:], picture[..., :3], noise)).save(photo)
+    Image.fromarray(picture[..., 3]).save(mask)
+    with pytest.raises(UserError, match="with --mask=FILE"):
+        run("transfer", von, tmp_path / "out", image=photo)
+    assert (
+        run("transfer", von, tmp_path / "out", image=photo, mask=mask) / "transfer.png"
+    ).exists()
 
 
 def test_reframing_gives_what_the_fixed_camera_sees(von, tiny_data):
@@ -165,10 +212,11 @@ def test_what_cannot_be_done_gets_a_reason(von, platonic, photo, tmp_path):
     (tmp_path / "broken.png").write_bytes(b"no picture")
     for action, model, options, message in [
         ("reconstruct", von, {"image": photo}, "use invert"),
-        ("invert", platonic, {"image": photo}, "needs a VON"),
-        ("edit", platonic, {}, "needs a VON"),
+        ("invert", platonic, {"image": photo}, "has a texture code"),
+        ("edit", platonic, {}, "has a texture code"),
         ("transfer", von, {}, "--image is missing"),
         ("transfer", von, {"image": tmp_path / "broken.png"}, "broken.png"),
+        ("turntable", load("chairs"), {"count": 48, "frames": 720}, "lower --count or --frames"),
         ("samples", von, {"codes": photo}, "not a codes.npz"),
     ]:
         with pytest.raises(UserError, match=message):

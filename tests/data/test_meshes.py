@@ -107,7 +107,7 @@ def test_a_binary_ply_may_mix_polygons_and_carry_other_properties(tmp_path, orde
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n", "not there"),
         ("a.obj", "v 0 0 nan\nv 1 0 0\nv 0 1 0\nf 1 2 3\n", "NaN"),
         ("a.obj", "v 1 1 1\nv 1 1 1\nv 1 1 1\nf 1 2 3\n", "one point"),
-        ("a.gltf", '{"extensionsRequired": ["KHR_draco_mesh_compression"]}', "Draco"),
+        ("a.gltf", '{"extensionsRequired": ["ACME_voxels"]}', "requires ACME_voxels"),
         ("a.fbx", "Kaydara", "export it"),
     ],
 )
@@ -161,3 +161,85 @@ def test_stated_axes_turn_a_mesh_upright(lopsided, tmp_path):
     assert iou(ShapeReader(up="+z").read(path) > 0.5, solid(lopsided)) > 0.99
     with pytest.raises(UserError, match="one axis"):
         ShapeReader(up="+x", front="-x")
+
+
+@pytest.mark.parametrize("form", ["obj", "off", "ply ascii", "STL ascii"])
+@pytest.mark.parametrize(
+    ("encoding", "newline", "end"),
+    [("utf-16", "\r\n", "\r\n"), ("utf-8-sig", "\r", ""), ("utf-8", "\n", "\n\0\0\0\0")],
+)
+def test_text_as_other_systems_save_it(lopsided, tmp_path, form, encoding, newline, end):
+    path = save(lopsided, tmp_path, form)
+    path.write_bytes((path.read_text().strip().replace("\n", newline) + end).encode(encoding))
+    assert area(path) == pytest.approx(lopsided.area)
+
+
+@pytest.mark.parametrize("count", [None, 0, 5, 2**32 - 1])
+@pytest.mark.parametrize("padding", [b"", bytes(100), bytes(92), b"\r\n"], ids=len)
+def test_a_binary_stl_may_be_padded_or_miscounted(lopsided, tmp_path, count, padding):
+    content = lopsided.copy().apply_translation((9, 9, 9)).export(file_type="stl")
+    stated = content[80:84] if count is None else struct.pack("<I", count)
+    (tmp_path / "a.stl").write_bytes(b"solid a".ljust(80) + stated + content[84:] + padding)
+    found = trimesh.Trimesh(*meshes.read_mesh(tmp_path / "a.stl"))
+    assert len(found.faces) == len(lopsided.faces)
+    np.testing.assert_allclose(found.extents, lopsided.extents, atol=1e-5)
+
+
+@pytest.mark.parametrize("extra", ["", "l 1 2 3 4 5 6 7 8 9\n"])
+def test_an_obj_with_loose_vertices_and_no_last_line_break_is_whole(tmp_path, extra):
+    box = trimesh.creation.box()
+    points = "".join(f"v {x} {y} {z}\n" for x, y, z in [*np.ones((9, 3)), *box.vertices])
+    faces = "\n".join("f {} {} {}".format(*face + 10) for face in box.faces)
+    (tmp_path / "a.obj").write_text(points + extra + faces)
+    assert area(tmp_path / "a.obj") == 6
+
+
+def test_ply_strips_keep_their_side_across_restarts(tmp_path):
+    points = "".join(f"{x} {y} 0\n" for x in range(4) for y in (1, 0))
+    header = "ply\nformat ascii 1.0\nelement vertex 8\n" + "".join(
+        f"property float {axis}\n" for axis in "xyz"
+    )
+    header += "element tristrips 1\nproperty list int int vertex_indices\n"
+    header += "element edge 5\nproperty int a\nend_header\n"
+    (tmp_path / "a.ply").write_text(f"{header}{points}11 0 1 2 3 -1 2 3 4 5 6 7\n")
+    mesh = trimesh.Trimesh(*meshes.read_mesh(tmp_path / "a.ply"))
+    assert mesh.area == 3 and (mesh.face_normals[:, 2] == 1).all()
+
+
+def sheet(*corners):
+    return trimesh.Trimesh(corners, [[0, 1, 2], [0, 2, 3]])
+
+
+STRAYS = {
+    "plane": [sheet([-50, 0, -50], [50, 0, -50], [50, 0, 50], [-50, 0, 50])],
+    "slab": [trimesh.creation.box(bounds=[(-1, -0.05, -1), (1, 0.01, 1)])],
+    "tiles": [
+        trimesh.creation.box(bounds=[(x, -0.01, z), (x + 0.99, 0, z + 0.99)])
+        for x in (-2, -1, 0, 1)
+        for z in (-1, 0)
+    ],
+    "wall": [sheet([-4, 0, -1], [4, 0, -1], [4, 3, -1], [-4, 3, -1])],
+    "specks": [trimesh.creation.box([0.02] * 3).apply_translation([x, -x, 0]) for x in (0.7, 900)],
+}
+
+
+@pytest.mark.parametrize("names", [*STRAYS, "plane wall specks"])
+def test_scenery_and_specks_do_not_shrink_the_object(lopsided, tmp_path, names):
+    scene = trimesh.util.concatenate([lopsided, *(m for n in names.split() for m in STRAYS[n])])
+    field, note = ShapeReader().read_with_note(save(scene, tmp_path, "ply"))
+    assert iou(field > 0.5, solid(lopsided)) > 0.99 and note.startswith("left out")
+
+
+def test_an_objects_own_flat_and_loose_parts_stay(tmp_path):
+    def box(*bounds):
+        return trimesh.creation.box(bounds=np.reshape(bounds, (2, 3)))
+
+    post = box(-0.05, 0, -0.05, 0.05, 0.6, 0.05)
+    for parts in (
+        [post, box(-1, 0.6, -1, 1, 0.62, 1)],  # a table
+        [post, box(-0.2, -0.01, -0.2, 0.2, 0, 0.2)],  # a lamp
+        [box(-0.1, 0, -0.8, 0.1, 0.2, 0.8), box(-1, -0.01, -0.2, 1, 0, 0.2)],  # low wings
+        [post, box(0.5, 0, 0, 0.6, 0.6, 0.1)],  # a pair
+    ):
+        path = save(trimesh.util.concatenate(parts), tmp_path, "ply")
+        assert ShapeReader().read_with_note(path)[1] == ""

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,17 +9,21 @@ import numpy as np
 import pytest
 import trimesh
 
-from von_tf.data import store
+from von_tf.data import rows, store
+from von_tf.data.builtin import build_builtin
 from von_tf.data.dataset import open_dataset
 from von_tf.data.ingest import pipeline
-from von_tf.data.ingest.pipeline import Sources
+from von_tf.data.ingest.options import read_options
 from von_tf.data.ingest.report import sides, write_report
 from von_tf.data.photos import read_photo
 from von_tf.errors import UserError
+from von_tf.metrics.shapes import chamfer_matrix
 
 
-def prepare(out, sizes=None, test_fraction=0, **sources):
-    return pipeline.prepare(Sources(**sources), out, sizes or store.Sizes(), test_fraction)
+def prepare(out, **settings):
+    earlier = store.earlier_manifest(out)
+    options = read_options(settings | {"workers": 1}, earlier["options"] if earlier else {})
+    return pipeline.prepare(options, out)
 
 
 def command(*flags):
@@ -65,6 +70,7 @@ def test_the_command_on_messy_folders(tmp_path, photos, chairs):
     assert np.median(data.views[1:, 0]) == pytest.approx(30, abs=15)
     page = (tmp_path / "data" / "report.html").read_text("utf-8")
     assert "&lt;script&gt;é.png" in page and "<script>" not in page and "<b>" not in page
+    assert all(name in page for name in ("notes.txt", "Thumbs.db", "._0.png", "__MACOSX"))
     assert page.count("<img") == 5 * 3 + 6
 
 
@@ -75,7 +81,9 @@ def test_the_command_on_messy_folders(tmp_path, photos, chairs):
         ("--out={0}/data", "nothing to prepare"),
         ("--out={0}/data --images={0}/nowhere", "no folder"),
         ("--out={0}/data --images={0}/bad", "none of the photos is usable: 1 unusable"),
-        ("--out={0}/data --images={0}/bad --voxel_size=512", "--voxel_size"),
+        ("--out={0}/data --images={0}/bad --voxel_size=48", "--voxel_size"),
+        ("--out={0}/data --images={0}/bad --image_size=96", "--image_size must be one of"),
+        ("--out={0}/data --images={0}/bad --shape_up=+z", "--shape_up does nothing"),
         ("--out={0}/data --images={0}/bad --azimuths=90", "--azimuths"),
         ("--out={0}/data --images={0}/bad --builtin=cars", "--builtin"),
     ],
@@ -105,7 +113,8 @@ def test_a_shapenet_tree_counts_each_object_once_and_textures_as_no_photos(
     names = ["0300/aaa/models/model_normalized.obj", "0300/bbb/model.ply"]
     assert open_dataset(tmp_path / "shapes").shape_names == names
     assert list(outcome.shapes.unusable) == ["0300/bbb/model.obj"]
-    assert len(outcome.shapes.passed_over) == 1
+    assert sum("another format" in why for why in outcome.shapes.passed_over.values()) == 1
+    assert len(outcome.shapes.passed_over) == 5
     prepare(tmp_path / "photos", images=tree)
     data = open_dataset(tmp_path / "photos")
     assert data.image_names == ["0300/bbb/photo.png"]
@@ -137,7 +146,7 @@ def test_a_second_run_does_only_what_is_missing(tmp_path, photos, photo):
     assert after.fingerprint == fresh.fingerprint != before.fingerprint
     np.testing.assert_array_equal(after.images[:], fresh.images[:])
 
-    prepare(out, store.Sizes(image_size=32), images=photos)
+    prepare(out, image_size=32, images=photos)
     assert open_dataset(out).images.shape == (6, 32, 32, 4)
     assert len(list(out.glob("images-*.bin"))) == 1
     np.testing.assert_array_equal(before.images[:], first)
@@ -174,7 +183,7 @@ def test_nothing_of_the_users_is_overwritten(tmp_path, photos, lopsided):
     lopsided.export(tmp_path / "a.obj")
     with pytest.raises(UserError, match="would lose its images"):
         prepare(out, shapes=tmp_path / "a.obj")
-    with store.claim(out, "files"), pytest.raises(UserError, match="another prepare"):
+    with store.claim(out, "files"), pytest.raises(UserError, match="another process"):
         prepare(out, images=photos)
 
 
@@ -202,14 +211,14 @@ def test_the_report_shows_the_sides_it_names():
 
 
 def test_a_data_set_far_larger_than_memory_opens_and_reads(tmp_path):
-    sizes, count = store.Sizes(voxel_size=128), 200_000
+    sizes, count = store.Sizes(128, 64), 200_000
     with store.claim(tmp_path, "files"):
-        file = store.RowFile(tmp_path / "shapes.bin", sizes.grid)
-        with file.path.open("wb") as sparse:
-            sparse.truncate((count - 1) * 128**3)
-        file.append(np.full(sizes.grid, 255, np.uint8))
-        splits = {"train": store.Split(shapes=list(range(count)))}
-        store.publish(tmp_path, "files", sizes, {"shapes": file}, splits, "")
+        file = rows.RowFile(tmp_path / "shapes.bin", sizes.grid)
+        empty = file.append(rows.pack(np.zeros(sizes.grid, np.uint8)))
+        os.truncate(file.path, 2**38)
+        full = file.append(rows.pack(np.full(sizes.grid, 255, np.uint8)))
+        splits = {"train": store.empty_split() | {"shapes": [empty] * (count - 1) + [full]}}
+        store.publish(tmp_path, store.describe("files", sizes, {"shapes": file}, splits, ""))
     batch = open_dataset(tmp_path).volumes[np.array([5, count - 1])]
     file.path.unlink()
     assert batch.mean((1, 2, 3, 4)).tolist() == [0, 1]
@@ -225,6 +234,60 @@ def test_missing_newer_and_damaged_data_sets_are_refused(tmp_path, photos):
         open_dataset(out)
     assert prepare(out, images=photos).photos.converted == 6
     manifest = out / store.MANIFEST
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
-    with pytest.raises(UserError, match="upgrade"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 99}))
+    with pytest.raises(UserError, match=r"version 99.*upgrade"):
         open_dataset(out)
+
+
+def test_a_later_run_keeps_the_views_and_settings_given_before(tmp_path, photos, photo, chairs):
+    np.save(tmp_path / "shapes.npy", chairs.volumes[:3])
+    (tmp_path / "first.csv").write_text("file,azimuth,elevation\n0.png,123,-7\n1.png,150,1\n")
+    (tmp_path / "second.csv").write_text("file,azimuth,elevation\nnew.png,-170,2\n", "utf-16")
+    out, folders = tmp_path / "data", {"images": photos, "shapes": tmp_path / "shapes.npy"}
+    prepare(out, **folders, views=tmp_path / "first.csv", image_size=32, test_fraction=0.3)
+    (tmp_path / "first.csv").unlink()
+    (photos / "1.png").rename(photos / "renamed.png")
+    photo(9)[0].save(photos / "new.png")
+    prepare(out, **folders, views=tmp_path / "second.csv")
+    prepare(out, **folders)
+    splits = [open_dataset(out, split) for split in ("train", "test")]
+    views = {n: v.tolist() for s in splits for n, v in zip(s.image_names, s.views, strict=True)}
+    assert [views[f"{n}.png"] for n in ("0", "renamed", "new")] == [[123, -7], [150, 1], [-170, 2]]
+    assert splits[1].images.shape == (2, 32, 32, 4)
+
+
+def test_an_unexpected_error_names_its_file_and_stops_no_other(tmp_path, photos, monkeypatch):
+    def odd(path, *rest):
+        return 1 / 0 if path.name == "4.png" else read_photo(path, *rest)
+
+    monkeypatch.setattr(pipeline, "load_photo", odd)
+    outcome = prepare(tmp_path / "data", images=photos)
+    assert len(outcome.photos.kept) == 5 and "ZeroDivisionError" in outcome.photos.unusable["4.png"]
+
+
+@pytest.mark.parametrize("kind", ["chairs", "cars"])
+def test_shapes_that_face_another_way_are_turned_and_listed(kind, tmp_path):
+    build_builtin(kind, tmp_path / "true", 32, 32, count=20)
+    true = open_dataset(tmp_path / "true").volumes[:][..., 0] > 0.5
+    np.save(tmp_path / "a.npy", true)
+    assert not prepare(tmp_path / "same", shapes=tmp_path / "a.npy").shapes.changed
+    wanted, mixed = open_dataset(tmp_path / "same").volumes[:], true.copy()
+    turns = {3: (1, (0, 2)), 8: (2, (0, 2)), 11: (1, (1, 2))}
+    for index, turn in turns.items():
+        mixed[index] = np.rot90(true[index], *turn)
+    np.save(tmp_path / "a.npy", mixed)
+    for _ in range(2):
+        outcome = prepare(tmp_path / "data", shapes=tmp_path / "a.npy")
+        assert list(outcome.shapes.changed) == [f"a.npy[{index}]" for index in turns]
+    for found, shape in zip(open_dataset(tmp_path / "data").volumes, wanted, strict=True):
+        assert chamfer_matrix([found[..., 0] > 0.5, shape[..., 0] > 0.5])[0, 1] < 0.02
+    assert not prepare(tmp_path / "data", shapes=tmp_path / "a.npy", align=False).shapes.changed
+
+
+def test_real_meshes_are_turned_only_where_they_disagree(real_data, tmp_path):
+    changed = prepare(tmp_path / "chairs", shapes=real_data / "meshes/chair").shapes.changed
+    stems = {Path(name).stem for name in changed}  # The five that their credits give a rotation.
+    assert stems == {"ext_chair", "silla_teca", "armchair1", "chair", "kids_desk_chair"}
+    prepare(tmp_path / "cars", shapes=real_data / "meshes/car")
+    solids = open_dataset(tmp_path / "cars").volumes[:][..., 0] > 0.5
+    assert all(np.ptp(np.argwhere(solid), axis=0).argmax() == 2 for solid in solids)

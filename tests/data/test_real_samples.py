@@ -55,7 +55,7 @@ def test_meshes_against_trimesh(real_data):
     assert len(paths) == 18
     for path in paths:
         if path.name == "TestScene.gltf":  # published without its buffer
-            with pytest.raises(UserError, match=r"TestScene\.bin: it is missing"):
+            with pytest.raises(UserError, match=r"TestScene\.bin: No such file"):
                 meshes.read_mesh(path)
             continue
         ours, theirs = trimesh.Trimesh(*meshes.read_mesh(path)), trimesh.load_mesh(path)
@@ -69,7 +69,7 @@ def test_volumes_against_other_readers(real_data):
     for path in paths:
         mat = path.suffix == ".mat"
         expected = scipy.io.loadmat(path)["instance"] if mat else trimesh.load(path).matrix
-        np.testing.assert_array_equal(VolumeFile(path).read(), expected, path.name)
+        np.testing.assert_array_equal(VolumeFile(path).read().occupancy, expected, path.name)
 
 
 @pytest.mark.parametrize(

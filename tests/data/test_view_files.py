@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from von_tf.data.ingest.photo_views import stated_views
+from von_tf.data.ingest.photo_views import given_views
 from von_tf.errors import UserError
 
 NAMES = ["a.jpg", "more/é b.PNG"]
@@ -9,7 +9,7 @@ NAMES = ["a.jpg", "more/é b.PNG"]
 
 def views_of(tmp_path, text, names=NAMES):
     (tmp_path / "views.csv").write_bytes(text.encode())
-    return stated_views(tmp_path / "views.csv", names)
+    return given_views(tmp_path / "views.csv", names)
 
 
 @pytest.mark.parametrize(
@@ -47,8 +47,8 @@ def test_faults_are_named(tmp_path, rows, cause):
 
 def test_pose_files_are_read_by_key_and_a_pool_is_announced(tmp_path):
     np.savez(tmp_path / "pose.npz", eles=[10, 20], azs=[-30, 45])
-    assert stated_views(tmp_path / "pose.npz", NAMES)[0] == {
+    assert given_views(tmp_path / "pose.npz", NAMES)[0] == {
         NAMES[0]: (-30, 10),
         NAMES[1]: (45, 20),
     }
-    assert "pool" in stated_views(tmp_path / "pose.npz", [*NAMES, "c.jpg"])[1][0]
+    assert "pool" in given_views(tmp_path / "pose.npz", [*NAMES, "c.jpg"])[1][0]

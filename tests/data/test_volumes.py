@@ -98,7 +98,8 @@ def test_two_grids_need_a_key(shape, tmp_path):
         (lambda grid: grid * 0, "empty"),
         (lambda grid: grid[0], "neither a 3-D grid"),
         (lambda grid: np.where(grid, np.nan, 0), "NaN"),
-        (lambda grid: ndimage.distance_transform_edt(~grid) / 32, "look like distances"),
+        (lambda grid: ~grid, "invert it"),
+        (lambda grid: 1 - ndimage.gaussian_filter(grid * 1.0, 1), "invert them"),
         (lambda grid: grid.astype(object), "pickled"),
     ],
 )
@@ -149,3 +150,43 @@ def test_hollow_shapes_are_filled_and_densities_are_kept(tmp_path):
     np.save(tmp_path / "soft.npy", 0.2 * cube + 0.6 * hollow)
     assert iou(read(tmp_path / "hollow.npy") > 0.5, cube > 0) == 1
     assert read(tmp_path / "soft.npy")[8, 8, 8] == pytest.approx(0.2)
+
+
+def signed(grid):
+    edt = ndimage.distance_transform_edt
+    return np.where(grid, 0.5 - edt(grid), edt(~grid) - 0.5)
+
+
+VALUES = {
+    "negative inside": lambda grid: signed(grid) / 16,
+    "positive inside": lambda grid: -signed(grid) * 40,
+    "truncated": lambda grid: signed(grid).clip(-3, 3) / 3,
+    "truncated, positive inside": lambda grid: -signed(grid).clip(-2, 2),
+    "plus and minus one": lambda grid: grid * 2.0 - 1,
+    "logits": lambda grid: np.where(grid, 6, -9) + np.random.default_rng(0).normal(size=grid.shape),
+    "unsigned": lambda grid: ndimage.distance_transform_edt(~grid) / 32,
+    "noisy": lambda grid: grid + np.random.default_rng(0).uniform(-0.04, 0.04, grid.shape),
+    "over one": lambda grid: grid * np.random.default_rng(0).uniform(1, 1.02, grid.shape),
+    "noisy bytes": lambda grid: grid * 255 + np.random.default_rng(0).integers(-3, 4, grid.shape),
+}
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_distances_and_overshoot_give_the_shape_back(shape, tmp_path, name):
+    np.save(tmp_path / "a.npy", VALUES[name](shape))
+    np.testing.assert_allclose(read(tmp_path / "a.npy"), shape, atol=0.01)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_signed_distances_under_vons_key_lie_as_other_arrays_do(shape, tmp_path, sign):
+    np.savez(tmp_path / "a.npz", df=sign * signed(shape))
+    np.testing.assert_array_equal(read(tmp_path / "a.npz"), shape)
+
+
+def test_signed_distances_keep_a_sheet_that_passes_between_voxels(tmp_path):
+    offsets = np.abs(np.indices((16,) * 3) - 7.5) - np.reshape([5, 0.2, 5], (3, 1, 1, 1))
+    distances = np.linalg.norm(offsets.clip(0), axis=0) + offsets.max(0).clip(None, 0)
+    assert distances.min() > 0
+    distances[7, 7, 7] = -0.01
+    np.save(tmp_path / "a.npy", distances)
+    assert read(tmp_path / "a.npy").any(1)[3:13, 3:13].all()

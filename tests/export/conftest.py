@@ -1,21 +1,20 @@
 import numpy as np
 import pytest
 
-from tests.export.exported import TINY, Exported, tiny
-from von_tf.config import VonConfig
+from tests.export.exported import Exported, tiny
 from von_tf.export.check import Example
-from von_tf.export.pipeline import export
+from von_tf.export.pipeline import export_model
 from von_tf.models import store
-from von_tf.models.von import Von
+from von_tf.models.von_outline import OutlineVon
 
 
 @pytest.fixture(scope="session")
 def von(tmp_path_factory: pytest.TempPathFactory) -> Exported:
     """An exported VON, with examples that come straight from the Python API."""
     run, out = tmp_path_factory.mktemp("run"), tmp_path_factory.mktemp("out")
-    model = tiny(Von, VonConfig(**TINY, symmetric=True))
+    model = tiny(OutlineVon, symmetric=True)
     store.save(model, run)
-    export(model, out, ["savedmodel", "onnx"])
+    export_model(model, out, ["savedmodel", "onnx"])
 
     codes = model.sample_codes(5, seed=7)
     pictures = {name: batch.numpy() for name, batch in model(codes).items()}

@@ -11,6 +11,7 @@ from von_tf.export import saved_model
 from von_tf.export.check import Arrays, Example
 from von_tf.models.base import Generator
 from von_tf.networks.weights import named_weights
+from von_tf.settings import override
 
 ROOT = Path(__file__).parents[2]
 TINY = {
@@ -33,14 +34,15 @@ class Exported:
         return self.out / "savedmodel/1"
 
 
-def tiny(model_class: type[Generator], config: object) -> Generator:
+def tiny(model_class: type[Generator], **settings: object) -> Generator:
     """A fresh model's biases are zero and its volumes empty, which would hide most mistakes."""
     keras.utils.set_random_seed(0)
+    config = override(model_class.config_class(), TINY | settings)
     model, random = model_class(config), np.random.default_rng(0)
     for name, weight in named_weights(model).items():
         if name.endswith("to_logits/bias"):
             # A distance field's surface lies higher than occupancy's.
-            weight.assign((0.0 if config.representation == "df" else 0.2) * weight)
+            weight.assign((0.0 if settings.get("representation") == "df" else 0.2) * weight)
         elif name.endswith(("bias", "beta", "gamma", "moving_mean")):
             weight.assign_add(random.normal(0, 0.1, weight.shape).astype(np.float32))
         elif name.endswith(("silhouettes", "cameras")):

@@ -6,27 +6,26 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.export.exported import TINY, assert_close, tiny
-from von_tf.config import ModelConfig, PlatonicConfig, VonConfig
+from tests.export.exported import assert_close, tiny
 from von_tf.errors import UserError
 from von_tf.export import check, onnx_model, saved_model
-from von_tf.export.pipeline import export
+from von_tf.export.pipeline import export_model
 from von_tf.models import store
 from von_tf.models.base import Generator
 from von_tf.models.baselines import ImageGan, ShapeGan
-from von_tf.models.platonic import Platonic
-from von_tf.models.von import Von
+from von_tf.models.platonic import FastPlatonic, PaperPlatonic
+from von_tf.models.von_paper import PaperVon
 from von_tf.ops import kernel
 
 BOTH = ["savedmodel", "onnx"]
 PLATONIC = {"generate", "render", "render_window"}
-PAPER_HULL = {"recipe": "paper", "layer": "visual_hull", "projection": "orthographic"}
+PAPER_HULL = {"task": "generation", "layer": "visual_hull", "projection": "orthographic"}
 
 
 @pytest.fixture(scope="module")
 def image_gan() -> Generator:
     """The cheapest model to export."""
-    return tiny(ImageGan, ModelConfig(**TINY))
+    return tiny(ImageGan)
 
 
 def visible_files(out: Path) -> dict[str, bytes]:
@@ -38,28 +37,26 @@ def visible_files(out: Path) -> dict[str, bytes]:
     "model_class, config, names",
     [
         pytest.param(
-            Von,
-            VonConfig(**TINY, recipe="paper", representation="df"),
+            PaperVon,
+            {"representation": "df"},
             {"generate", "shape", "render", "encode_texture"},
             id="von-paper-df",
         ),
         pytest.param(
-            Platonic,
-            PlatonicConfig(**TINY, symmetric=True),
+            FastPlatonic,
+            {"symmetric": True},
             {*PLATONIC, "reconstruct"},
             id="colour",
         ),
-        pytest.param(
-            Platonic, PlatonicConfig(**TINY, **PAPER_HULL, task="generation"), PLATONIC, id="hull"
-        ),
-        pytest.param(ShapeGan, ModelConfig(**TINY), {"generate"}, id="shape_gan"),
+        pytest.param(PaperPlatonic, PAPER_HULL, PLATONIC, id="hull"),
+        pytest.param(ShapeGan, {}, {"generate"}, id="shape_gan"),
     ],
 )
 def test_each_kind_exports(
-    model_class: type[Generator], config: ModelConfig, names: set[str], tmp_path: Path
+    model_class: type[Generator], config: dict, names: set[str], tmp_path: Path
 ) -> None:
-    model = tiny(model_class, config)
-    export(model, tmp_path, BOTH)
+    model = tiny(model_class, **config)
+    export_model(model, tmp_path, BOTH)
     assert {path.stem for path in tmp_path.glob("onnx/*.onnx")} == names
     card = json.loads((tmp_path / "savedmodel/1/model_card.json").read_text())
     assert set(card["signatures"]) - {"png"} == names
@@ -73,22 +70,23 @@ def test_the_command_numbers_versions_and_replaces_only_its_own_files(
     image_gan: Generator, tmp_path: Path, run_command
 ) -> None:
     out = tmp_path / "out"
-    export(image_gan, out, ["onnx"])
+    export_model(tiny(PaperPlatonic, **PAPER_HULL), out, ["onnx"])
     (out / "savedmodel/9").mkdir(parents=True)
-    (out / "onnx/render.onnx").write_text("of an earlier model")
-    (out / "onnx/quantised.onnx").write_text("the user's")
+    for name in ("quantised", "reconstruct", "render_window"):
+        (out / f"onnx/{name}.onnx").write_text("the user's")
     store.save(image_gan, tmp_path)
     done = run_command("export", f"--model={tmp_path}", f"--out={out}")
     assert (done.returncode, done.stderr, done.stdout.count("Wrote")) == (0, "", 2)
     assert (out / "savedmodel/10/saved_model.pb").is_file()
-    assert {path.stem for path in out.glob("onnx/*.onnx")} == {"generate", "quantised"}
+    left = {path.stem for path in out.glob("onnx/*.onnx")}
+    assert left == {"generate", "quantised", "reconstruct", "render_window"}
 
 
 def test_a_file_of_the_users_is_refused(image_gan: Generator, tmp_path: Path) -> None:
     (tmp_path / "onnx").mkdir()
     (tmp_path / "onnx/generate.onnx").write_bytes(b"mine")
     with pytest.raises(UserError, match="not von_tf's"):
-        export(image_gan, tmp_path, BOTH)
+        export_model(image_gan, tmp_path, BOTH)
     assert visible_files(tmp_path) == {"onnx/generate.onnx": b"mine"}
 
 
@@ -109,7 +107,7 @@ def test_a_late_failure_leaves_nothing(
 ) -> None:
     monkeypatch.setattr(onnx_model, "load", load)
     with pytest.raises(error):
-        export(image_gan, tmp_path, BOTH)
+        export_model(image_gan, tmp_path, BOTH)
     assert not visible_files(tmp_path) and not (tmp_path / "savedmodel").exists()
 
 
@@ -129,8 +127,8 @@ def test_the_check_catches(run) -> None:
 
 @pytest.mark.skipif(bool(kernel.problem()), reason="needs the compiled kernel")
 def test_the_custom_op_stays_out_of_the_servers_folder(tmp_path: Path) -> None:
-    model = tiny(ShapeGan, ModelConfig(**TINY))
-    (folder,) = export(model, tmp_path, ["savedmodel_op"])
+    model = tiny(ShapeGan)
+    (folder,) = export_model(model, tmp_path, ["savedmodel_op"])
     assert folder == tmp_path / "savedmodel_op/1" and not (tmp_path / "savedmodel").exists()
     assert b"VonRayMarch" in (folder / "saved_model.pb").read_bytes()
     codes = model.sample_codes(2, seed=1)

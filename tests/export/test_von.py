@@ -60,6 +60,29 @@ def test_batch_mates_do_not_matter_even_if_broken(von: Exported, runners: Runner
     inputs["view"][0], inputs["z_shape"][1], inputs["view"][3] = np.nan, np.nan, np.inf
     together = runners["generate"](inputs)
     assert_close({name: batch[2:3] for name, batch in together.items()}, alone, 1e-4)
+    assert all(np.isnan(batch[[0, 1, 3]]).all() for batch in together.values())
+
+
+@pytest.mark.parametrize("fault", [np.nan, -np.inf, 1e30, "bytes"])
+def test_a_bad_sample_gives_nan_and_fails_no_batch(von: Exported, runners: Runners, fault) -> None:
+    for signature, example in von.examples.items():
+        for name in example.inputs:
+            if fault == "bytes" and name not in ("image", "volume"):
+                continue
+            spoilt = example.inputs[name].copy()
+            spoilt[0].flat[-1] = 255 if fault == "bytes" else fault
+            found = runners[signature](example.inputs | {name: spoilt})
+            assert all(np.isnan(batch[0]).all() for batch in found.values()), (signature, name)
+            assert_close({k: v[1:] for k, v in found.items()}, example.rows(slice(1, None)).outputs)
+
+
+def test_no_samples_give_no_results_and_unequal_batches_are_named(von, runners) -> None:
+    for name, example in von.examples.items():
+        empty = example.rows(slice(0))
+        assert_close(runners[name](empty.inputs), empty.outputs)
+    inputs = von.examples["generate"].inputs
+    with pytest.raises(Exception, match="batch_sizes_must_be_equal"):
+        runners["generate"](inputs | {"view": inputs["view"][:1]})
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -72,6 +95,9 @@ def test_an_empty_shape_is_white(von: Exported, runners: Runners, count: int) ->
 def test_a_seed_names_the_same_object_as_in_python(von: Exported) -> None:
     seeds, views = np.int64([3, 2**62 + 5]), np.float32([[30, 20], [-50, 5]])
     files = load_once(von.saved_model)["png"]({"seed": seeds, "view": views})["png_bytes"]
+    spoilt = {"seed": seeds, "view": views * np.float32([[np.nan], [1]])}
+    first, second = load_once(von.saved_model)["png"](spoilt)["png_bytes"]
+    assert (first, second) == (b"", files[1])
     for seed, view, file in zip(seeds, views, files, strict=True):
         wanted = von.model(von.model.sample_codes(1, int(seed)) | {"view": view[None]})["image"][0]
         np.testing.assert_allclose(Image.open(io.BytesIO(file)), wanted * 255, atol=0.6)

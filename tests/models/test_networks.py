@@ -5,23 +5,25 @@ import tensorflow as tf
 from scipy import ndimage
 
 from von_tf import UserError, load
-from von_tf.config import ModelConfig, PlatonicConfig, VonConfig
 from von_tf.io.archive import read_archive, write_archive
 from von_tf.models import store
 from von_tf.models.baselines import ImageGan, ShapeGan
-from von_tf.models.platonic import Platonic
-from von_tf.models.von import Von
+from von_tf.models.configs import ImageConfig, PlatonicConfig, ShapeConfig, VonConfig
+from von_tf.models.platonic import FastPlatonic
+from von_tf.models.von_outline import OutlineVon
+from von_tf.models.von_paper import PaperVon
 from von_tf.networks.layers import ThinInputConv3D, ThinOutputConv3DTranspose, double_size
 from von_tf.networks.shape import VolumeDecoder, VolumeEncoder
 from von_tf.networks.weights import named_weights
+from von_tf.settings import override
 
 SMALL = {"voxel_size": 16, "image_size": 32, "shape_width": 2, "image_width": 8, "num_samples": 24}
 MODELS = {
-    "von": lambda: Von(VonConfig(**SMALL, symmetric=True)),
-    "von paper df": lambda: Von(VonConfig(**SMALL, recipe="paper", representation="df")),
-    "platonic": lambda: Platonic(PlatonicConfig(**SMALL, azimuths=(-30.0, 60.0))),
-    "image gan": lambda: ImageGan(ModelConfig(**SMALL)),
-    "shape gan": lambda: ShapeGan(ModelConfig(**SMALL)),
+    "von": lambda: OutlineVon(VonConfig(**SMALL, symmetric=True)),
+    "von paper df": lambda: PaperVon(VonConfig(**SMALL, representation="df")),
+    "platonic": lambda: FastPlatonic(PlatonicConfig(**SMALL, azimuths=(-30.0, 60.0))),
+    "image gan": lambda: ImageGan(override(ImageConfig(), SMALL)),
+    "shape gan": lambda: ShapeGan(override(ShapeConfig(), SMALL)),
 }
 RNG = np.random.default_rng(0)
 
@@ -125,8 +127,8 @@ def test_damaged_newer_and_pickled_files_are_refused(von, tmp_path):
         path.write_bytes(broken)
         with pytest.raises(UserError, match="damaged"):
             load(tmp_path)
-    write_archive(path, header | {"format_version": 2}, arrays)
-    with pytest.raises(UserError, match="upgrade"):
+    write_archive(path, header | {"format_version": 99}, arrays)
+    with pytest.raises(UserError, match=r"version 99.*upgrade"):
         load(tmp_path)
     np.savez(path, **{"header.json": np.array([print], object)})
     with pytest.raises(UserError, match="damaged"):

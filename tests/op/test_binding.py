@@ -1,6 +1,7 @@
 """The TensorFlow op itself: its checks, its registration, and life without it."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -116,3 +117,16 @@ def test_doctor_names_the_cure_for_a_missing_kernel() -> None:
     assert done.returncode == 1
     assert kernel.CURE in done.stdout
     assert "Traceback" not in done.stderr
+
+
+def test_a_failing_nvcc_under_cuda_home_is_a_build_error(tmp_path, monkeypatch) -> None:
+    toolchain = runpy.run_path(str(Path(__file__).parents[2] / "custom_ops/toolchain.py"))
+    nvcc = tmp_path / "bin/nvcc"
+    nvcc.parent.mkdir()
+    nvcc.write_text("#!/bin/sh\nprintf 'too new \\351'\nexit 1\n")
+    nvcc.chmod(0o755)
+    monkeypatch.delenv("NVCC", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    with pytest.raises(toolchain["BuildError"], match="too new"):
+        toolchain["build"](tmp_path / "a.so", tensorflow=False, nvcc=toolchain["find_nvcc"]())

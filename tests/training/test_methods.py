@@ -6,19 +6,15 @@ import tensorflow as tf
 from PIL import Image
 
 from von_tf import UserError, load, open_dataset
-from von_tf.config import LoopConfig
 from von_tf.data.builtin import build_builtin
-from von_tf.methods import launch, recipes
 from von_tf.networks.weights import named_weights
-from von_tf.training import run_folder
+from von_tf.runs import folder as run_folder
 from von_tf.training.noise import Noise
 
 
-def reach(request, stage_name):
+def reach(plan, stage_name):
     """For each loss term of a stage, the networks that it gives a gradient."""
-    data = open_dataset(request.data)
-    loop = LoopConfig(precision="float32")
-    method = launch.build(recipes.plan(request, data), loop, tf.distribute.get_strategy())
+    data, method = plan.data, plan.build(tf.distribute.get_strategy())
     method.settle()
     for name, variable in named_weights(method.model).items():
         if name.endswith("to_logits/bias"):  # Shapes start out empty: give the rays something.
@@ -39,14 +35,14 @@ def reach(request, stage_name):
     return reached
 
 
-def test_the_papers_joint_stage_has_every_equation(tiny_request, tmp_path):
+def test_the_papers_joint_stage_has_every_equation(tiny_plan):
     shape, texture, depth, code = (
         "shape_generator",
         "texture_generator",
         "depth_estimator",
         "texture_encoder",
     )
-    assert reach(tiny_request(tmp_path, settings={"recipe": "paper"}), "joint") == {
+    assert reach(tiny_plan(recipe="paper"), "joint") == {
         "shape_adversarial": {shape},
         "critic": {"critic"},
         "image_adversarial": {shape, texture},
@@ -61,17 +57,17 @@ def test_the_papers_joint_stage_has_every_equation(tiny_request, tmp_path):
     }
 
 
-def test_the_fast_recipes_texture_generator_learns_from_photos_alone(tiny_request, tmp_path):
+def test_the_fast_recipes_texture_generator_learns_from_photos_alone(tiny_plan):
     both = {"texture_generator", "texture_encoder"}
-    assert reach(tiny_request(tmp_path), "texture") == {
+    assert reach(tiny_plan(), "texture") == {
         "image_cycle": both,
         "trim": both,
         "kl": {"texture_encoder"},
     }
 
 
-def test_the_fast_joint_stage_moves_the_prior_alone(von_run, tiny_request, tmp_path):
-    launch.train(tiny_request(tmp_path, 2, init_from=von_run, stages=("joint",)))
+def test_the_fast_joint_stage_moves_the_prior_alone(von_run, tiny_fit, tmp_path):
+    tiny_fit(tmp_path, 2, init_from=von_run, stages="joint")
     before, after = (run_folder.latest_checkpoint(run).arrays for run in (von_run, tmp_path))
     moved = {
         name.removeprefix("weights/shape_generator/").removeprefix("weights/").split("/")[0]
@@ -81,27 +77,24 @@ def test_the_fast_joint_stage_moves_the_prior_alone(von_run, tiny_request, tmp_p
     assert moved == {"prior", "image_discriminator"}
 
 
-def test_cars_are_stretched_less_than_chairs_unless_told(tiny_request, tmp_path):
+def test_cars_are_stretched_less_than_chairs_unless_told(tiny_plan, tmp_path):
     build_builtin("cars", tmp_path / "cars", 16, 32, count=40)
 
     def variety(**fields):
-        return launch.open_plan(tiny_request(tmp_path, **fields))[1].weights.variety
+        return tiny_plan(**fields).hyperparameters.variety
 
     assert variety(data=tmp_path / "cars") < 0.3 and variety() > 0.9
-    assert variety(data=tmp_path / "cars", settings={"variety": 0.7}) == 0.7
+    assert variety(data=tmp_path / "cars", variety=0.7) == 0.7
     with pytest.raises(UserError, match="--variety must be from 0 to 1"):
-        variety(settings={"variety": 1.5})
+        variety(variety=1.5)
     with pytest.raises(UserError, match="--variety does nothing"):
-        variety(settings={"variety": 1.0, "recipe": "paper"})
+        variety(variety=1.0, recipe="paper")
 
 
 @pytest.mark.parametrize("representation", ["voxels", "df"])
-def test_the_texture_loss_reaches_the_shape_generator(representation, tiny_request, tmp_path):
+def test_the_texture_loss_reaches_the_shape_generator(representation, tiny_plan, tmp_path):
     build_builtin("chairs", tmp_path / "data", 16, 32, representation, count=4)
-    assert (
-        "shape_generator"
-        in reach(tiny_request(tmp_path, data=tmp_path / "data"), "joint")["image_adversarial"]
-    )
+    assert "shape_generator" in reach(tiny_plan(tmp_path / "data"), "joint")["image_adversarial"]
 
 
 @pytest.mark.parametrize(
@@ -116,39 +109,32 @@ def test_the_texture_loss_reaches_the_shape_generator(representation, tiny_reque
         ),
     ],
 )
-def test_each_platonic_loss_reaches_the_generator(settings, terms, tiny_request, tmp_path):
-    reached = reach(tiny_request(tmp_path, settings=settings, method="platonic"), "volumes")
+def test_each_platonic_loss_reaches_the_generator(settings, terms, tiny_plan):
+    reached = reach(tiny_plan(method="platonic", **settings), "volumes")
     assert terms == reached.keys() & {"reconstruction", "adversarial_2d", "adversarial_3d"}
     for term in terms:
         assert "decoder" in reached[term], term
 
 
 @pytest.mark.parametrize("method", ["dcgan", "lsgan", "wgan_gp", "gan3d"])
-def test_a_baseline_trains_and_keeps_its_norm_statistics(method, tiny_request, tmp_path):
-    launch.train(tiny_request(tmp_path, 10, method=method))
+def test_a_baseline_trains_and_keeps_its_norm_statistics(method, tiny_fit, tmp_path):
+    tiny_fit(tmp_path, 10, method=method)
     assert np.any(load(tmp_path).generator.norms[0].moving_mean.numpy())
     with np.load(next(tmp_path.glob("checkpoints/*.npz"))) as saved:
         updates = {key.split("/")[1]: saved[key] for key in saved if key.startswith("updates/")}
     assert updates == {"discriminator": 10, "generator": 2 if method == "wgan_gp" else 10}
 
 
-def test_views_are_found_without_poses(tiny_request, tmp_path):
+def test_views_are_found_without_poses(tiny_fit, tmp_path):
     build_builtin("chairs", tmp_path / "data", 16, 32, count=200)
-    request = tiny_request(
-        tmp_path / "run",
-        150,
-        {"batch_size": 8},
-        method="platonic",
-        data=tmp_path / "data",
-        stages=("views",),
-    )
-    launch.train(request)
-    unseen = open_dataset(request.data, "test")
-    found = load(request.run_dir).matcher(unseen.images[:][..., 3:])[0]
+    data = tmp_path / "data"
+    model = tiny_fit(tmp_path / "run", 150, data, batch_size=8, method="platonic", stages="views")
+    unseen = open_dataset(data, "test")
+    found = model.matcher(unseen.images[:][..., 3:])[0]
     assert np.mean(abs(found - unseen.views)[:, 0] < 15) >= 0.8
 
 
-def test_a_method_that_does_not_fit_is_refused(tiny_request, tiny_data, run_command, tmp_path):
+def test_a_method_that_does_not_fit_is_refused(tiny_fit, tiny_data, run_command, tmp_path):
     photos = tmp_path / "photos"
     photos.mkdir()
     for index, picture in enumerate(open_dataset(tiny_data).images[:3]):
@@ -157,16 +143,34 @@ def test_a_method_that_does_not_fit_is_refused(tiny_request, tiny_data, run_comm
         run_command("prepare", f"--images={photos}", f"--out={tmp_path / 'data'}").returncode == 0
     )
     for method, settings, message in [
-        ("von", {}, "VON.* needs shapes"),
+        ("von", {}, "--method=von needs shapes.*--method=platonic"),
         ("gan3d", {}, "needs shapes"),
-        ("platonic", {"supervision": "3d"}, "--supervision=3d needs shapes"),
+        ("platonic", {"supervision": "3d"}, "needs shapes with these settings"),
         ("platonic", {"image_cycle": 1.0}, "--image_cycle does nothing"),
         ("dcgan", {"accumulate": 2}, "leave out --accumulate"),
         ("platonic", {"image_size": 128}, "--image_size=128, but"),
         ("platonic", {"batch_size": 3, "accumulate": 2}, "multiple of 2"),
     ]:
         with pytest.raises(UserError, match=message):
-            launch.train(
-                tiny_request(tmp_path / "run", 1, settings, method=method, data=tmp_path / "data")
-            )
-    assert not list((tmp_path / "run").glob("checkpoints"))
+            tiny_fit(tmp_path / "run", 1, tmp_path / "data", method=method, **settings)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"gradient_penalty": 1},
+        {"recipe": "paper", "stages": "shape", "kl": 1},
+        {"method": "platonic", "gradient_penalty": 1},
+        {"method": "platonic", "supervision": "3d", "adversarial_2d": 1},
+        {"method": "platonic", "recipe": "paper", "task": "generation", "reconstruction": 1},
+        {"method": "dcgan", "gradient_penalty": 1},
+        {"method": "lsgan", "shape_rate": 1},
+        {"method": "wgan_gp", "num_samples": 32},
+        {"method": "gan3d", "image_rate": 1},
+        {"method": "gan3d", "symmetric": True},
+    ],
+)
+def test_a_setting_that_would_do_nothing_is_refused(settings, tiny_fit, tmp_path):
+    with pytest.raises(UserError, match=f"--{list(settings)[-1]} does nothing"):
+        tiny_fit(tmp_path, **settings)

@@ -6,8 +6,8 @@ from scipy import ndimage
 
 from von_tf.config import Budget
 from von_tf.geometry.view_range import NAMED_RANGES
-from von_tf.methods import survey
-from von_tf.methods.augment import coarsen, squeeze, stretch
+from von_tf.methods.von_outline import survey
+from von_tf.methods.von_outline.augment import coarsen, squeeze, stretch
 from von_tf.networks.shape import fold, unfold
 from von_tf.training import feed, schedule
 from von_tf.training.noise import Noise
@@ -65,15 +65,15 @@ def test_random_views_cover_the_sphere_evenly():
     assert views[:, 0].min() < -179 and views[:, 0].max() > 179
 
 
-@pytest.mark.parametrize("voxel_pixels", [1.0, 2.0, 4.0])
-def test_a_coarsened_mask_holds_the_mask_and_stays_near_it(voxel_pixels):
+@pytest.mark.parametrize("pixels_per_voxel", [1.0, 2.0, 4.0])
+def test_a_coarsened_mask_holds_the_mask_and_stays_near_it(pixels_per_voxel):
     masks = np.zeros((4, 64, 64, 1), "f4")
     masks[:, 20:44, 31] = masks[:, 20:30, 24:40] = 1
-    coarse = coarsen(tf.constant(masks), noise(), 1, voxel_pixels).numpy()
+    coarse = coarsen(tf.constant(masks), noise(), 1, pixels_per_voxel).numpy()
     assert (masks <= coarse).all() and coarse.max() <= 1
     assert (coarse.sum((1, 2, 3)) > masks.sum((1, 2, 3))).all()
     distance = ndimage.distance_transform_edt(masks[0, ..., 0] == 0)
-    assert not coarse[:, distance > 4.5 * voxel_pixels].any()
+    assert not coarse[:, distance > 4.5 * pixels_per_voxel].any()
 
 
 def test_squeezing_keeps_a_photos_colour_and_its_white_background():

@@ -13,12 +13,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.conftest import TINY
 from tests.training.updates import ACCUMULATING, KINDS, assert_same_updates
 from von_tf import UserError
-from von_tf.config import LoopConfig, override
-from von_tf.methods import launch
-from von_tf.training import feed, run_folder
+from von_tf.config import LoopConfig
+from von_tf.runs import folder as run_folder
+from von_tf.training import feed
 from von_tf.training.step import make_step
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +27,7 @@ PATIENCE_SECONDS = 240
 @pytest.fixture(scope="module")
 def updates(tiny_data, tmp_path_factory):
     out = tmp_path_factory.mktemp("updates")
-    command = [sys.executable, "-m", "tests.training.updates", tiny_data, out, json.dumps(TINY)]
+    command = [sys.executable, "-m", "tests.training.updates", tiny_data, out]
     subprocess.run(command, cwd=ROOT, check=True)
     return lambda kind, way: dict(np.load(out / f"{kind}-{way}.npz"))
 
@@ -42,11 +41,11 @@ def test_splitting_the_batch_changes_no_update(kind, way, updates):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_step_lowers_through_xla(kind, tiny_request, tmp_path):
-    request = tiny_request(tmp_path, settings=KINDS[kind][1], method=KINDS[kind][0])
-    (data, plan), loop = launch.open_plan(request), override(LoopConfig(), request.settings)
+def test_every_step_lowers_through_xla(kind, tiny_plan):
+    plan = tiny_plan(**KINDS[kind])
+    data, loop = plan.data, plan.loop
     strategy = tf.distribute.get_strategy()
-    for stage in launch.build(plan, loop, strategy).stages:
+    for stage in plan.build(strategy).stages:
         size = loop.batch_size * stage.batch_scale
         batch = {name: tf.constant(getattr(data, name)[:size]) for name in stage.streams}
         step = tf.function(make_step(stage, loop, strategy), jit_compile=True, autograph=False)
@@ -54,11 +53,11 @@ def test_every_step_lowers_through_xla(kind, tiny_request, tmp_path):
         assert "VonRayMarch" not in lower(stage="hlo")
 
 
-def test_accumulation_reports_the_same_losses_from_a_graph_of_one_part(tiny_request, tmp_path):
-    data, plan = launch.open_plan(tiny_request(tmp_path, settings={"shape_rate": 0.0}))
+def test_accumulation_reports_the_same_losses_from_a_graph_of_one_part(tiny_plan):
+    plan = tiny_plan(shape_rate=0.0)
     strategy = tf.distribute.get_strategy()
-    stage = launch.build(plan, LoopConfig(precision="float32"), strategy).stages[0]
-    arguments = [{"fields": tf.constant(data.fields[:16])}], tf.constant(0, tf.int64), 0.0
+    stage = plan.build(strategy).stages[0]
+    arguments = [{"fields": tf.constant(plan.data.fields[:16])}], tf.constant(0, tf.int64), 0.0
     whole, parts = (
         tf.function(make_step(stage, LoopConfig(accumulate=n), strategy), autograph=False)
         for n in (1, 8)
@@ -113,7 +112,7 @@ def wait_for_a_new_checkpoint(run_dir, processes):
         time.sleep(0.02)
 
 
-def test_two_processes_train_as_one(start_workers, tiny_request, tmp_path):
+def test_two_processes_train_as_one(start_workers, tiny_fit, tmp_path):
     # The second has a folder of its own, to show that it writes nothing.
     other = ["--steps=9", f"--run_dir={tmp_path}/other"]
     assert ends(start_workers(["--steps=9"], other)) == [0, 0], (tmp_path / "0.log").read_text()
@@ -122,7 +121,7 @@ def test_two_processes_train_as_one(start_workers, tiny_request, tmp_path):
     shares = [notes.pop("first_read") for notes in (first, second)]
     np.testing.assert_array_equal(shares, feed.indices(0, "fields", 40, 0, 4).reshape(2, 2))
     np.testing.assert_equal(first, second)
-    launch.train(tiny_request(tmp_path / "alone", 9))
+    tiny_fit(tmp_path / "alone", 9)
     assert_same_updates(first, run_folder.latest_checkpoint(tmp_path / "alone").arrays)
 
 
@@ -159,7 +158,7 @@ def test_processes_with_other_flags_are_refused(start_workers, tmp_path):
         '{"cluster": {"ps": ["127.0.0.1:1"]}, "task": {"type": "ps", "index": 0}}',
     ],
 )
-def test_a_wrong_tf_config_is_named(config, tiny_request, tmp_path, monkeypatch):
+def test_a_wrong_tf_config_is_named(config, tiny_fit, tmp_path, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", config)
     with pytest.raises(UserError, match="TF_CONFIG"):
-        launch.train(tiny_request(tmp_path))
+        tiny_fit(tmp_path)

@@ -1,28 +1,27 @@
-"""Every method's first updates, however the batch is split: python -m ... DATA OUT SETTINGS
+"""Every method's first updates, however the batch is split: python -m ... DATA OUT
 
 A process of its own, since devices are fixed once TensorFlow has started.
 """
 
-import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from von_tf.config import Budget, LoopConfig, TrainRequest, override
-from von_tf.methods import launch
+from tests.conftest import tiny_settings
+from von_tf.runs.plan import make_plan
+from von_tf.runs.request import read_request
 from von_tf.training import feed, hardware
-from von_tf.training.step import make_step
+from von_tf.training.step import make_step, repeatable_sums
 
 KINDS = {
-    "von": ("von", {}),
-    "von_paper": ("von", {"recipe": "paper"}),
-    "platonic": ("platonic", {"supervision": "mixed"}),
-    "platonic_paper": ("platonic", {"recipe": "paper"}),
-    **{name: (name, {}) for name in ("dcgan", "lsgan", "wgan_gp", "gan3d")},
+    "von": {},
+    "von_paper": {"recipe": "paper"},
+    "platonic": {"method": "platonic", "supervision": "mixed"},
+    "platonic_paper": {"method": "platonic", "recipe": "paper"},
+    **{name: {"method": name} for name in ("dcgan", "lsgan", "wgan_gp", "gan3d")},
 }
-ACCUMULATING = [kind for kind, (method, _) in KINDS.items() if method in ("von", "platonic")]
+ACCUMULATING = [kind for kind in KINDS if kind.startswith(("von", "platonic"))]
 
 
 def assert_same_updates(found, wanted, tolerance=0.02):
@@ -39,8 +38,8 @@ def assert_same_updates(found, wanted, tolerance=0.02):
 
 def first_updates(request, strategy, start):
     """The state after one step of each stage, each from `start`, which is filled if empty."""
-    (data, plan), loop = launch.open_plan(request), override(LoopConfig(), request.settings)
-    method, after = launch.build(plan, loop, strategy), {}
+    plan = make_plan(request)
+    data, loop, method, after = plan.data, plan.loop, plan.build(strategy), {}
     if not start:
         method.settle()
         start |= {name: variable.numpy() for name, variable in method.state().items()}
@@ -59,16 +58,17 @@ def first_updates(request, strategy, start):
     return after
 
 
-def main(data, out, settings):
+def main(data, out):
     two, one = hardware.make_strategy(2, False), tf.distribute.get_strategy()
-    for kind, (method, own) in KINDS.items():
+    for kind, own in KINDS.items():
         start, ways = {}, {"whole": (one, 1), "replicas": (two, 1)}
         for way, (strategy, parts) in (ways | {"parts": (two, 2)}).items():
             if parts == 1 or kind in ACCUMULATING:
-                chosen = json.loads(settings) | own | {"accumulate": parts, "batch_size": 8}
-                request = TrainRequest(out, Budget(1, "steps"), method, Path(data), settings=chosen)
+                chosen = tiny_settings(**own, accumulate=parts, batch_size=8)
+                request = read_request(chosen | {"data": data, "run_dir": out})
                 np.savez(f"{out}/{kind}-{way}.npz", **first_updates(request, strategy, start))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with repeatable_sums():
+        main(*sys.argv[1:])

@@ -1,121 +1,126 @@
 """The subcommands of `generate`: which objects each takes, and which files it writes."""
 
 import dataclasses
+import functools
 import json
-import sys
-import zipfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from von_tf.apps import editing, inversion
-from von_tf.apps.objects import (
-    Arrays,
-    Object3D,
-    is_trained_view,
-    photo_for,
-    require_3d,
-    require_von,
-    ring,
-    trained_range,
-)
+from von_tf.apps.objects import Arrays, Object3D, is_trained_view, photo_for, ring, trained_range
+from von_tf.apps.options import MOST_FRAMES, MOST_IN_A_GRID, Options
 from von_tf.apps.sheets import sample_sheet
+from von_tf.data.rows import to_bytes
+from von_tf.data.store import digest
 from von_tf.errors import UserError
 from von_tf.geometry.camera import FULL_WINDOW
+from von_tf.io import outputs
+from von_tf.io.archive import read_arrays
 from von_tf.io.gallery import grid, save_animation, save_picture, to_image, with_alpha
-from von_tf.io.outputs import OutputFolder
-from von_tf.models.base import Generator, in_batches
-from von_tf.models.platonic import Platonic
-from von_tf.models.von import Von
+from von_tf.models import inputs, store
+from von_tf.models.base import Ability, Generator, in_batches
+from von_tf.process import notice, progress
 
 _SHEET_SAMPLES = 16
-_TURNTABLE_ELEVATION = 20.0
+_TURNTABLE_ELEVATION, _TURNTABLE_COLUMNS, _TURNTABLE_STILLS = 20.0, 6, 8
+# An animation is held in memory, at four bytes a pixel.
+_MOST_ANIMATED_PIXELS = 2**29
+
+
+def perform(action: str, model: Generator, folder: Path, options: Options) -> None:
+    """Writes the action's results to `folder`, in place of those that they outdate."""
+    objects = [store.fingerprint(model), options.seed, options.shape_up, options.shape_front]
+    subject = digest(objects + [_content(path) for path in options.inputs])
+    with outputs.results(folder, "generate", action, subject, options.inputs) as out:
+        _ACTIONS[action](Job(model, out, options))
+
+
+def _content(path: Path) -> str:
+    if not path.is_file():
+        raise UserError(f"there is no file {path}.")
+    return outputs.file_digest(path)
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """A model, where to write, and the command's flags. None means not given."""
-
     model: Generator
-    out: OutputFolder
-    count: int | None = None
-    seed: int = 0
-    codes: Path | None = None
-    image: Path | None = None
-    shape: Path | None = None
-    shape_up: str | None = None
-    shape_front: str | None = None
-    view: tuple[float, float] | None = None
-    frames: int | None = None
-    format: str | None = None
+    out: outputs.Results
+    options: Options
 
-    def chosen_codes(self, usual_count: int) -> Arrays:
+    def chosen_codes(self, usual_count: int, count: int | None = None) -> Arrays:
         """From --codes or --seed; then --view and the texture of --image replace their parts."""
-        if self.codes:
-            codes = {
-                name: rows[: self.count]
-                for name, rows in _read_codes(self.codes, self.model).items()
-            }
+        options, count = self.options, count or self.options.count
+        if options.codes:
+            codes = {k: v[:count] for k, v in _read_codes(options.codes, self.model).items()}
         else:
-            codes = self.model.sample_codes(self.count or usual_count, self.seed)
-        if self.view:
-            codes["view"][:] = self.view
+            codes = self.model.sample_codes(count or usual_count, options.seed)
+        if options.angles:
+            self.model.require(Ability.VIEWS, "--view")
+            codes["view"][:] = options.angles
             _note_untrained(self.model, codes["view"])
-        return editing.transfer(self.model, self.photo(), codes) if self.image else codes
+        return editing.transfer(self.model, self.photo(), codes) if options.image else codes
 
     def save_codes(self, codes: Arrays) -> None:
-        np.savez(self.out / "codes.npz", allow_pickle=False, **codes)
+        np.savez(self.out / "codes.npz", **codes)  # type: ignore[arg-type]
 
     def save_mesh(self, name: str, thing: Object3D) -> None:
         # trimesh takes half a second to import, and most actions do without it.
         from von_tf.apps.meshing import coloured_mesh
         from von_tf.io.assets import save_mesh
 
-        save_mesh(self.out / f"{name}.{self.format or 'glb'}", coloured_mesh(thing))
+        save_mesh(self.out / f"{name}.{self.options.format or 'glb'}", coloured_mesh(thing))
 
     def photo(self) -> np.ndarray:
-        if self.image is None:
+        if self.options.image is None:
             raise UserError("--image is missing: give a photo of one object on a plain background.")
-        return photo_for(self.model, self.image)
+        return photo_for(self.model, self.options.image, self.options.mask)
 
-    def objects(self, codes: Arrays) -> list[Object3D]:
-        """The codes' objects; or, with --shape, that shape under each of their textures."""
-        if self.shape is None:
-            return [Object3D.from_codes(self.model, codes, n) for n in range(len(codes["view"]))]
+    @functools.cached_property
+    def _own_volume(self) -> np.ndarray:
         from von_tf.data.ingest.shapes import ShapeReader  # As in save_mesh.
 
-        model = require_von(self.model, "--shape")
-        reader = ShapeReader(model.config.voxel_size, "voxels", self.shape_up, self.shape_front)
+        options, path = self.options, self.options.shape
+        assert path is not None
+        self.model.require(Ability.TEXTURE, "--shape")
+        axes = options.shape_up, options.shape_front
         try:
-            volume = reader.read(self.shape)[..., None].astype(np.float32)
+            volume = ShapeReader(self.model.config.voxel_size, "voxels", *axes).read(path)
         except UserError as error:
-            raise UserError(f"{self.shape}: {error}.") from error
-        return [Object3D(model, volume, code) for code in codes["z_texture"]]
+            raise UserError(f"{path}: {error}.") from error
+        return volume[..., None].astype(np.float32)
+
+    def objects(self, codes: Arrays) -> Iterator[Object3D]:
+        """The codes' objects; or, with --shape, that shape under each of their textures."""
+        for index in progress(range(len(codes["view"]))):
+            if self.options.shape:
+                yield Object3D(self.model, self._own_volume, codes["z_texture"][index])
+            else:
+                yield Object3D.from_codes(self.model, codes, index)
 
 
 def _read_codes(path: Path, model: Generator) -> Arrays:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-            codes = {name: stored[name].astype(np.float32) for name in (*model.code_names, "view")}
-    except (KeyError, ValueError, zipfile.BadZipFile) as error:
-        raise UserError(f"{path} is not a codes.npz of this model's ({error}).") from None
-    for name, rows in codes.items():
-        expected = (max(1, len(np.atleast_1d(codes["view"]))), *model.sample_shapes[name])
-        if rows.shape != expected or not np.isfinite(rows).all():
-            raise UserError(
-                f"{path}: {name} must be finite and of shape {expected}, not {rows.shape}."
-            )
-    return codes
+        stored = read_arrays(path)
+        codes = {
+            name: inputs.as_batch(name, stored[name], model.sample_shapes[name])
+            for name in (*model.code_names, "view")
+        }
+        inputs.require_one_size(codes)
+    except (KeyError, UserError) as error:
+        raise UserError(f"{path} is not a codes.npz of this model's: {error}") from None
+    if not len(codes["view"]):
+        raise UserError(f"{path} holds no codes.")
+    return {name: rows.numpy() for name, rows in codes.items()}
 
 
 def _note_untrained(model: Generator, views: np.ndarray) -> None:
     if not is_trained_view(model, views).all():
         (left, low), (right, high) = trained_range(model)
-        print(
-            f"notice: the photos showed azimuths {left:.0f} to {right:.0f} and elevations "
-            f"{low:.0f} to {high:.0f}; colours in other views are a guess.",
-            file=sys.stderr,
+        notice(
+            f"the photos showed azimuths {left:.0f} to {right:.0f} and elevations "
+            f"{low:.0f} to {high:.0f}; colours in other views are a guess."
         )
 
 
@@ -128,16 +133,10 @@ def _write_samples(job: Job, codes: Arrays) -> None:
     job.save_codes(codes)
     sheet = sample_sheet(model, {name: rows[:_SHEET_SAMPLES] for name, rows in codes.items()})
     save_picture(out / "samples.png", sheet)
-    progress = tqdm(total=len(codes["view"]), disable=None, leave=False)
-    with (out / "cameras.jsonl").open("w") as cameras, progress:
+    bar = progress(total=len(codes["view"]))
+    with (out / "cameras.jsonl").open("w") as cameras, bar:
         for batch in in_batches(codes):
-            if isinstance(model, Von):
-                made = model.render(
-                    model.shape(batch["z_shape"]), batch["view"], batch["z_texture"]
-                )
-            else:
-                made = model(batch)
-            made = {name: np.asarray(rows) for name, rows in made.items()}
+            made = {name: np.asarray(rows) for name, rows in model.with_cameras(batch).items()}
             for index, view in enumerate(batch["view"]):
                 _write_sample(out, f"{number:05d}", {k: v[index] for k, v in made.items()})
                 if "silhouette" in made:
@@ -145,10 +144,10 @@ def _write_samples(job: Job, codes: Arrays) -> None:
                     camera = {"sample": number, "view": view.tolist(), "window": window}
                     print(json.dumps(camera | dataclasses.asdict(model.camera)), file=cameras)
                 number += 1
-                progress.update()
+                bar.update()
 
 
-def _write_sample(out: OutputFolder, name: str, made: Arrays) -> None:
+def _write_sample(out: outputs.Results, name: str, made: Arrays) -> None:
     if "image" in made:
         alpha = made.get("alpha", made.get("silhouette"))
         picture = made["image"] if alpha is None else with_alpha(made["image"], alpha)
@@ -159,34 +158,55 @@ def _write_sample(out: OutputFolder, name: str, made: Arrays) -> None:
 
 
 def turntable(job: Job) -> None:
-    require_3d(job.model, "turntable")
+    job.model.require(Ability.OBJECTS, "turntable")
     codes = job.chosen_codes(6)
     job.save_codes(codes)
-    _write_turntable(job, job.objects(codes), *(job.view or (-30.0, _TURNTABLE_ELEVATION)))
+    view = job.options.angles or (-30.0, _TURNTABLE_ELEVATION)
+    _write_turntable(job, job.objects(codes), len(codes["view"]), *view)
 
 
-def _write_turntable(job: Job, things: list[Object3D], azimuth: float, elevation: float) -> None:
-    views = ring(job.frames or 36, elevation, azimuth)
+def _write_turntable(
+    job: Job, things: Iterable[Object3D], count: int, azimuth: float, elevation: float
+) -> None:
+    views, size = (
+        ring(job.options.frames or 36, elevation, azimuth),
+        2 * job.model.config.image_size,
+    )
+    if count * len(views) > (most := _MOST_ANIMATED_PIXELS // size**2):
+        raise UserError(
+            f"{count} objects times {len(views)} frames is over this model's limit of {most:,} "
+            "pictures in a turntable: lower --count or --frames."
+        )
     _note_untrained(job.model, views)
-    orbits = np.stack([thing.orbit(views, 2 * job.model.config.image_size) for thing in things])
-    frames = [grid(np.array_split(row, -(-len(row) // 6))) for row in orbits.swapaxes(0, 1)]
-    save_animation(job.out / f"turntable.{'mp4' if job.format == 'mp4' else 'gif'}", frames)
-    save_picture(job.out / "turntable.png", grid(orbits[:, :: -(-len(views) // 8)]))
+    path = job.out / f"turntable.{'mp4' if job.options.format == 'mp4' else 'gif'}"
+    orbits = [to_bytes(thing.orbit(views, size)) for thing in things]
+    rows = np.array_split(np.arange(count), -(-count // _TURNTABLE_COLUMNS))
+    frames = range(len(views))
+    save_animation(
+        path, (grid([[orbits[n][at] / 255 for n in row] for row in rows]) for at in frames)
+    )
+    stride = -(-len(views) // _TURNTABLE_STILLS)
+    save_picture(job.out / "turntable.png", grid([orbit[::stride] / 255 for orbit in orbits]))
 
 
 def edit(job: Job) -> None:
-    require_von(job.model, "edit")
+    job.model.require(Ability.TEXTURE, "edit")
     codes = job.chosen_codes(6)
+    if len(codes["view"]) > MOST_IN_A_GRID:
+        raise UserError(f"edit takes at most {MOST_IN_A_GRID} objects: give a lower --count.")
     codes["view"][:] = codes["view"][0]
     job.save_codes(codes)
     save_picture(job.out / "edit.png", grid(editing.cross(job.model, codes, codes["z_texture"])))
 
 
 def interpolate(job: Job) -> None:
-    model = require_3d(job.model, "interpolate")
-    ends = job.chosen_codes(2)
+    model, options = job.model, job.options
+    model.require(Ability.OBJECTS, "interpolate")
+    # Here --count is of pictures: there are always two ends.
+    frames = options.frames or int(np.clip(options.count or 8, 2, MOST_FRAMES))
+    ends = job.chosen_codes(2, count=2)
     changes = dict.fromkeys([*((name,) for name in model.code_names), model.code_names])
-    rows = [editing.interpolate(ends, changing, job.frames or 8) for changing in changes]
+    rows = [editing.interpolate(ends, changing, frames) for changing in changes]
     job.save_codes(rows[-1])
     save_picture(job.out / "interpolate.png", grid([editing.images(model, row) for row in rows]))
 
@@ -200,17 +220,15 @@ def transfer(job: Job) -> None:
 
 
 def mesh(job: Job) -> None:
-    require_3d(job.model, "mesh")
+    job.model.require(Ability.OBJECTS, "mesh")
     codes = job.chosen_codes(1)
     job.save_codes(codes)
-    for index in tqdm(range(len(codes["view"])), disable=None, leave=False):
-        (thing,) = job.objects({name: rows[index : index + 1] for name, rows in codes.items()})
+    for index, thing in enumerate(job.objects(codes)):
         job.save_mesh(f"{index:05d}", thing)
 
 
 def reconstruct(job: Job) -> None:
-    if not isinstance(job.model, Platonic):
-        raise UserError("reconstruct needs a PlatonicGAN; with a VON, use invert.")
+    job.model.require(Ability.RECONSTRUCTION, "reconstruct")
     photo = job.photo()
     found = job.model.reconstruct(photo[None])
     thing = Object3D(job.model, np.asarray(found["volume"][0]))
@@ -219,8 +237,9 @@ def reconstruct(job: Job) -> None:
 
 
 def invert(job: Job) -> None:
-    model, photo = require_von(job.model, "invert"), job.photo()
-    codes = inversion.invert(model, photo, job.seed)
+    job.model.require(Ability.TEXTURE, "invert")
+    model, photo = job.model, job.photo()
+    codes = inversion.invert(model, photo, job.options.seed)
     job.save_codes(codes)
     front = editing.images(model, codes)[0]
     _write_recovered(job, Object3D.from_codes(model, codes), codes["view"][0], photo, front)
@@ -232,5 +251,11 @@ def _write_recovered(
     np.save(job.out / "volume.npy", thing.volume)
     (job.out / "view.json").write_text(json.dumps({"view": view.tolist()}) + "\n")
     save_picture(job.out / "comparison.png", grid([[photo[..., :3], front]]))
-    _write_turntable(job, [thing], *view)
+    _write_turntable(job, [thing], 1, *view)
     job.save_mesh("mesh", thing)
+
+
+_ACTIONS = {
+    action.__name__: action
+    for action in (samples, turntable, edit, interpolate, transfer, mesh, reconstruct, invert)
+}

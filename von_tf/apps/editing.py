@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from von_tf.apps.objects import Arrays, require_von
+from von_tf.apps.objects import Arrays
 from von_tf.errors import UserError
-from von_tf.models.base import Generator, in_batches
+from von_tf.models.base import Ability, Generator, in_batches
 
 
 def images(model: Generator, codes: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -16,7 +16,7 @@ def images(model: Generator, codes: Mapping[str, np.ndarray]) -> np.ndarray:
 
 def cross(model: Generator, codes: Mapping[str, np.ndarray], textures: np.ndarray) -> np.ndarray:
     """Images [textures, shapes, H, W, 3]: each texture code on each shape and view."""
-    require_von(model, "changing texture alone")
+    model.require(Ability.TEXTURE, "changing texture alone")
     count = len(codes["view"])
     return np.stack(
         [images(model, {**codes, "z_texture": np.tile(z, (count, 1))}) for z in textures]
@@ -25,7 +25,8 @@ def cross(model: Generator, codes: Mapping[str, np.ndarray], textures: np.ndarra
 
 def transfer(model: Generator, photo: np.ndarray, codes: Mapping[str, np.ndarray]) -> Arrays:
     """`codes`, with the texture of a framed photo [H, W, 4] in place of their own."""
-    code = require_von(model, "transfer").encode_texture(photo[None, ..., :3])
+    model.require(Ability.TEXTURE, "transfer")
+    code = model.encode_texture(np.asarray(photo)[None, ..., :3])
     return {**codes, "z_texture": np.tile(code, (len(codes["view"]), 1))}
 
 

@@ -7,8 +7,8 @@ import tensorflow as tf
 from von_tf.apps.objects import Arrays, trained_range
 from von_tf.geometry.view_range import ViewRange
 from von_tf.losses.distances import l1, sample_mean, sample_sum
-from von_tf.models.base import in_batches
-from von_tf.models.von import Von
+from von_tf.models.base import Ability, Generator, in_batches
+from von_tf.models.inputs import as_batch
 from von_tf.render.framing import find_window, framed_sketch
 from von_tf.render.shading import on_white
 
@@ -27,12 +27,11 @@ def overlap(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return sample_sum(tf.minimum(a, b)) / (sample_sum(tf.maximum(a, b)) + 1e-6)
 
 
-def invert(model: Von, photo: np.ndarray, seed: int = 0) -> Arrays:
+def invert(model: Generator, photo: np.ndarray, seed: int = 0) -> Arrays:
     """Codes, as a batch of one, whose picture looks like the framed photo [H, W, 4]."""
-    image, mask = (
-        tf.constant(photo[None, ..., :3], tf.float32),
-        tf.constant(photo[None, ..., 3:], tf.float32),
-    )
+    model.require(Ability.TEXTURE, "invert")
+    side = model.config.image_size
+    image, mask = tf.split(as_batch("photo", np.asarray(photo)[None], (side, side, 4)), [3, 1], -1)
     found = _starts(model, mask, _ROUNDS[0][0], seed)
     found["z_texture"] = np.repeat(model.encode_texture(image), len(found["view"]), 0)
     found["shift"] = np.zeros((len(found["view"]), 3), np.float32)
@@ -40,7 +39,7 @@ def invert(model: Von, photo: np.ndarray, seed: int = 0) -> Arrays:
     return {name: found[name] for name in (*model.code_names, "view")}
 
 
-def _starts(model: Von, mask: tf.Tensor, count: int, seed: int) -> Arrays:
+def _starts(model: Generator, mask: tf.Tensor, count: int, seed: int) -> Arrays:
     """The views that fit best, each with the random shape that fits it best."""
     azimuths, elevations = trained_range(model).T
     views = ViewRange(tuple(azimuths), tuple(elevations)).grid(_GRID_DEGREES, _GRID_DEGREES)
@@ -56,7 +55,7 @@ def _starts(model: Von, mask: tf.Tensor, count: int, seed: int) -> Arrays:
     return {"z_shape": codes[fits.argmax(0)[best]], "view": views[best]}
 
 
-def _descend(model: Von, image: tf.Tensor, mask: tf.Tensor, starts: Arrays) -> Arrays:
+def _descend(model: Generator, image: tf.Tensor, mask: tf.Tensor, starts: Arrays) -> Arrays:
     """Improves each start on its own, drops the worst after each round, and returns the best."""
     units = {"z_shape": 1.0, "z_texture": 1.0, "view": _VIEW_UNIT, "shift": _WINDOW_UNIT}
     unknowns = {

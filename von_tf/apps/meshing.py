@@ -9,7 +9,7 @@ from von_tf.apps.objects import Object3D, is_trained_view, ring
 from von_tf.errors import UserError
 from von_tf.geometry.projection import look_up, project
 from von_tf.io.gallery import with_alpha
-from von_tf.models.platonic import Platonic
+from von_tf.models.base import Ability
 
 _VIEWS = np.concatenate([ring(8, 10), ring(8, 35, 22.5), ring(3, -40), [[0, 80]]])
 # A view that training never showed only colours what no other sees.
@@ -55,7 +55,7 @@ def coloured_mesh(thing: Object3D) -> trimesh.Trimesh:
         colours += weight * np.clip(colour, 0, 1)
         weights += weight
     colours /= weights
-    if thing.volume.shape[-1] == 1 and isinstance(model, Platonic):
+    if not model.can(Ability.COLOUR):
         colours[:] = 0.75  # Masks and x-rays teach no colour.
     mesh.visual = trimesh.visual.ColorVisuals(
         mesh, vertex_colors=np.rint(colours * 255).astype("u1")

@@ -9,10 +9,7 @@ from PIL import Image
 
 from von_tf.data.photos import read_photo
 from von_tf.errors import UserError
-from von_tf.geometry.levels import density_level
-from von_tf.models.base import Generator, in_batches
-from von_tf.models.platonic import Platonic
-from von_tf.models.von import Von
+from von_tf.models.base import Ability, Generator, in_batches
 
 _VIEW_TOLERANCE_DEGREES = 5.0
 _HAZE_MARGIN = 1.1
@@ -20,28 +17,17 @@ _HAZE_MARGIN = 1.1
 Arrays = dict[str, np.ndarray]
 
 
-def require_3d(model: Generator, action: str) -> Von | Platonic:
-    if not isinstance(model, Von | Platonic):
-        raise UserError(f"{action} needs a VON or a PlatonicGAN, and this model is a baseline.")
-    return model
-
-
-def require_von(model: Generator, action: str) -> Von:
-    if not isinstance(model, Von):
-        raise UserError(f"{action} needs a VON, and this model is a {model.kind}.")
-    return model
-
-
-def photo_for(model: Generator, path: Path) -> np.ndarray:
+def photo_for(model: Generator, path: Path, mask: Path | None = None) -> np.ndarray:
     """A photo, read as the model's own were."""
-    xray = isinstance(model, Platonic) and model.config.xray
-    return read_photo(path, model.config.image_size, xray=xray)
+    if mask and model.xray:
+        raise UserError("--mask does nothing for a model of x-rays, which are not masked.")
+    return read_photo(path, model.config.image_size, mask, model.xray)
 
 
 def trained_range(model: Generator) -> np.ndarray:
-    """[[lowest azimuth, lowest elevation], [highest, highest]]. Training mirrors its views."""
+    """[[lowest azimuth, lowest elevation], [highest, highest]]."""
     views = np.asarray(model.views)
-    views = np.concatenate([views, views * [-1, 1]]) if isinstance(model, Von) else views
+    views = np.concatenate([views, views * [-1, 1]]) if model.mirrors_views else views
     return np.stack([views.min(0), views.max(0)])
 
 
@@ -55,7 +41,7 @@ def is_trained_view(model: Generator, views: np.ndarray) -> np.ndarray:
 class Object3D:
     """A volume [X, Y, Z, C] and, for a VON, its texture code."""
 
-    model: Von | Platonic
+    model: Generator
     volume: np.ndarray
     z_texture: np.ndarray | None = None
 
@@ -63,35 +49,31 @@ class Object3D:
     def from_codes(
         cls, model: Generator, codes: Mapping[str, np.ndarray], index: int = 0
     ) -> "Object3D":
-        model = require_3d(model, "a 3D object")
+        model.require(Ability.OBJECTS, "a 3D object")
+        if not 0 <= index < len(codes["z_shape"]):
+            raise UserError(f"there is no object {index} among {len(codes['z_shape'])} codes.")
         volume = np.asarray(model.shape(codes["z_shape"][index : index + 1]))[0]
-        return cls(model, volume, codes["z_texture"][index] if isinstance(model, Von) else None)
+        textured = model.can(Ability.TEXTURE)
+        return cls(model, volume, np.asarray(codes["z_texture"][index]) if textured else None)
 
     @property
     def level(self) -> float:
         """The value of the volume's last channel at the surface."""
-        if isinstance(self.model, Von):
-            return 0.5
-        return density_level(self.volume[..., -1], self.model.density_scale)
+        return self.model.surface_level(self.volume)
 
     def pictures(self, views: np.ndarray, through: np.ndarray | None = None) -> Arrays:
         """Image, alpha and window for each of views [N, 2], each framed tightly.
 
-        A PlatonicGAN can also look `through` one given window.
+        A model of densities can also look `through` one given window.
         """
+        same = {"volume": self.volume, "z_texture": self.z_texture, "window": through}
         parts = []
         for batch in in_batches({"view": np.asarray(views, np.float32)}):
-            volumes = np.repeat(self.volume[None], len(batch["view"]), 0)
-            if isinstance(self.model, Von):
-                codes = np.repeat(np.asarray(self.z_texture)[None], len(volumes), 0)
-                parts.append(self.model.render(volumes, batch["view"], codes))
-            else:
-                if through is None:
-                    window = self.model.frame(volumes, batch["view"])
-                else:
-                    window = np.tile(through, (len(volumes), 1))
-                made = self.model.render(volumes, batch["view"], window)
-                parts.append({**made, "alpha": made["silhouette"], "window": window})
+            count = len(batch["view"])
+            rows = {k: np.repeat(v[None], count, 0) for k, v in same.items() if v is not None}
+            parts.append(
+                self.model.photograph(rows["volume"], batch["view"], rows, rows.get("window"))
+            )
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def orbit(self, views: np.ndarray, size: int) -> np.ndarray:
@@ -100,7 +82,7 @@ class Object3D:
         centres, reach = pictures["window"][:, :2], pictures["window"][:, 2:]
         low, high = (centres - reach).min(0), (centres + reach).max(0)
         common = np.array([*(low + high) / 2, (high - low).max() / 2])
-        if isinstance(self.model, Platonic):  # A tight frame cuts off faint parts.
+        if self.model.can(Ability.DENSITY):  # A tight frame cuts off faint parts.
             common[2] *= _HAZE_MARGIN
             pictures = self.pictures(views, through=common)
         pairs = zip(pictures["image"], pictures["window"], strict=True)

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from von_tf.io.gallery import grid
-from von_tf.models.base import Generator
-from von_tf.models.platonic import Platonic
+from von_tf.models.base import Ability, Generator
 from von_tf.render.clay import clay, depth_picture
 from von_tf.render.framing import framed_sketch
 
@@ -14,10 +13,10 @@ from von_tf.render.framing import framed_sketch
 def sample_sheet(model: Generator, codes: Mapping[str, np.ndarray]) -> np.ndarray:
     """A column per sample: its shape, its depth and its image, as far as the model has them.
 
-    For PlatonicGAN, three views a third of a turn apart.
+    For a model of densities, three views a third of a turn apart.
     """
     out = model(codes)
-    if isinstance(model, Platonic):
+    if model.can(Ability.DENSITY):
         views = [codes["view"] + np.array([turn, 0]) for turn in (0, 120, 240)]
         return grid([np.asarray(model.render(out["volume"], view)["image"]) for view in views])
     rows = []

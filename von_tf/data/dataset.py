@@ -2,16 +2,16 @@
 
 import dataclasses
 import functools
-import math
 import os
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from von_tf.data.store import RowFile, read_manifest
+from von_tf.data.rows import RowFile
+from von_tf.data.store import read_manifest
 from von_tf.errors import UserError
 from von_tf.geometry.representation import Representation, field_to_occupancy
 
@@ -28,8 +28,9 @@ class Rows:
         self._rows = np.asarray(rows, np.int64)
         self._convert = convert
         self.shape = (len(rows), *file.shape)
+        self._file = file
         if rows:
-            if max(rows) >= len(file):
+            if not file.holds(max(rows)):
                 raise UserError(f"{file.path} is missing or cut short: run prepare again.")
             # Held open, the file outlives a `prepare` that replaces it.
             self._descriptor = os.open(file.path, os.O_RDONLY)
@@ -39,14 +40,22 @@ class Rows:
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        # Plain reads: the pages of a memory map would pile up in the process as it trains.
-        rows, length = self._rows[index], math.prod(self.shape[1:])
-        stored = np.empty((rows.size, length), np.uint8)
+        return self._convert(np.divide(self.stored(index), 255, dtype=np.float32))
+
+    def stored(self, index: Any) -> np.ndarray:
+        """The rows as they are on disk: uint8, from 0 to 255."""
+        rows = self._rows[index]
+        stored = np.empty((rows.size, *self.shape[1:]), np.uint8)
         for row, target in zip(rows.flat, stored, strict=True):
-            if os.preadv(self._descriptor, [target.data], int(row) * length) < length:
-                raise UserError("the data set was cut short while in use: run prepare again.")
-        values = np.divide(stored, 255, dtype=np.float32)
-        return self._convert(values.reshape(*rows.shape, *self.shape[1:]))
+            target[...] = self._file.read(self._descriptor, int(row))
+        return stored.reshape(*rows.shape, *self.shape[1:])
+
+    def spread(self, most: int) -> np.ndarray:
+        """A batch of at most so many rows, evenly spaced from the first to the last."""
+        return self[self.spread_indices(most)]
+
+    def spread_indices(self, most: int) -> np.ndarray:
+        return np.unique(np.linspace(0, len(self) - 1, most).astype(int))
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[index] for index in range(len(self)))
@@ -62,6 +71,7 @@ class Dataset:
     views:    [N, 2]: each image's azimuth and elevation in degrees.
     pictured: built-in data only: the true occupancy of the object in each image.
     windows:  built-in data only: [N, 3], the window of the fixed camera that each image fills.
+    view_limits: the `azimuths` and `elevations` that `prepare` was given, if any.
     """
 
     volumes: Rows
@@ -76,22 +86,25 @@ class Dataset:
     image_size: int
     representation: Representation
     xray: bool
+    view_limits: dict[str, tuple[float, float]]
+    folder: Path
     fingerprint: str
 
 
 def open_dataset(path: str | os.PathLike[str], split: str = "train") -> Dataset:
     """Opens the training split of a folder made by `prepare`, or its held-out "test" split."""
-    folder = Path(path)
+    folder = Path(path).expanduser()
     manifest = read_manifest(folder)
-    if "splits" not in manifest:
-        raise UserError(f"{folder} is unfinished: run the same prepare command again.")
     if split not in manifest["splits"]:
         raise UserError(f"there is no split {split!r}: use 'train' or 'test'.")
     chosen = manifest["splits"][split]
     voxel_size, image_size = manifest["voxel_size"], manifest["image_size"]
 
-    def rows(kind: str, shape: tuple[int, ...], **options: Any) -> Rows:
-        file = RowFile(folder / manifest["files"].get(kind, kind), shape)
+    def rows(
+        kind: Literal["shapes", "images", "pictured"], shape: tuple[int, ...], **options: Any
+    ) -> Rows:
+        entry = manifest["files"].get(kind) or {"name": kind, "encoding": "zlib"}
+        file = RowFile(folder / Path(entry["name"]).name, shape, entry["encoding"])
         return Rows(file, chosen[kind], **options)
 
     grid = (voxel_size, voxel_size, voxel_size, 1)
@@ -108,6 +121,12 @@ def open_dataset(path: str | os.PathLike[str], split: str = "train") -> Dataset:
         voxel_size=voxel_size,
         image_size=image_size,
         representation=manifest["representation"],
-        xray=manifest.get("xray", False),
+        xray=manifest["xray"],
+        view_limits={
+            name: tuple(limits)
+            for name in ("azimuths", "elevations")
+            if (limits := manifest["options"].get(name))
+        },
+        folder=folder,
         fingerprint=manifest["fingerprint"],
     )

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from von_tf.data.ingest.backdrop import cut_out
+from von_tf.data.ingest.backdrop import ClutterError
+from von_tf.data.ingest.cutout import cut_out, without_specks
+from von_tf.data.ingest.mask_files import read_mask
 from von_tf.errors import UserError
 from von_tf.geometry.framing import FRAME_SCALE
 from von_tf.io.images import read_rgba
@@ -28,12 +30,14 @@ def read_photo(
     With `xray`, alpha is the picture's own grey level, and nothing is masked or cropped.
     """
     try:
-        return load_photo(Path(path), image_size, Path(mask) if mask else None, xray)
+        return load_photo(Path(path), image_size, Path(mask) if mask else None, xray, "--mask=FILE")
     except UserError as error:
         raise UserError(f"{path}: {error}.") from error
 
 
-def load_photo(path: Path, image_size: int, mask: Path | None, xray: bool) -> np.ndarray:
+def load_photo(
+    path: Path, image_size: int, mask: Path | None, xray: bool, mask_flag: str = "--masks=DIR"
+) -> np.ndarray:
     """As `read_photo`, with errors that leave the naming of the file to the caller."""
     working_side = max(_WORKING_SIDE, 2 * image_size)
     rgba = read_rgba(path, working_side)
@@ -45,31 +49,18 @@ def load_photo(path: Path, image_size: int, mask: Path | None, xray: bool) -> np
         height, width = absorbed.shape
         return _square(black, (width / 2, height / 2), max(width, height), image_size)
     if mask:
-        rgba[..., 3] = _read_mask(mask, rgba.shape[:2], working_side)
+        rgba[..., 3] = read_mask(mask, rgba[..., :3])
     else:
-        rgba = cut_out(rgba)
+        try:
+            rgba = cut_out(rgba)
+        except ClutterError as error:
+            raise UserError(f"{error} with {mask_flag}") from None
+    rgba[..., 3] = without_specks(rgba[..., 3])
     return frame(rgba, image_size)
 
 
 def _grey(rgba: np.ndarray) -> np.ndarray:
     return rgba[..., :3].mean(2) * rgba[..., 3]
-
-
-def _read_mask(path: Path, shape: tuple[int, ...], working_side: int) -> np.ndarray:
-    try:
-        rgba = read_rgba(path, working_side)
-    except UserError as error:
-        raise UserError(f"its mask {path.name}: {error}") from error
-    height, width = rgba.shape[:2]
-    if abs(width * shape[0] / (height * shape[1]) - 1) > 0.02:
-        raise UserError(f"its mask {path.name} has other proportions")
-    levels = rgba[..., 3] if rgba[..., 3].min() < 0.5 else rgba[..., :3].max(2)
-    if levels.min() == levels.max():
-        raise UserError(f"its mask {path.name} is blank")
-    levels = (levels - levels.min()) / np.ptp(levels)
-    if np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]]).mean() > 0.75:
-        raise UserError(f"its mask {path.name} is white around the border: invert it")
-    return np.asarray(Image.fromarray(levels).resize(list(shape[::-1]), Image.Resampling.BILINEAR))
 
 
 def frame(rgba: np.ndarray, image_size: int) -> np.ndarray:

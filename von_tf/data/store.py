@@ -1,4 +1,4 @@
-"""A data set on disk: files of 8-bit rows that only grow, and a manifest that picks rows from them.
+"""A data set on disk: files of rows, and a manifest that picks rows from them.
 
 Rows never change and the manifest is replaced in one step, so a data set stays readable while it
 is being added to, and after a crash.
@@ -6,39 +6,34 @@ is being added to, and after a crash.
 
 import contextlib
 import dataclasses
-import fcntl
 import hashlib
 import json
-import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from von_tf.data.rows import RowFile
 from von_tf.errors import UserError
+from von_tf.formats import migrations, schema
 from von_tf.geometry.representation import Representation
+from von_tf.io import outputs
 from von_tf.io.atomic import atomic_path
+from von_tf.io.failures import writing
 
 MANIFEST = "dataset.json"
-MAX_VOXEL_SIZE = 256
-MAX_IMAGE_SIZE = 1024
-_HEADER = {"format": "von_tf data set", "version": 1}
+_LOCK = ".von_tf_data"
 _OWN_FILE = re.compile(r"(shapes|images|pictured|views)-[0-9a-f]{16}\.(bin|jsonl|json)")
 
 
 @dataclasses.dataclass(frozen=True)
 class Sizes:
-    voxel_size: int = 32
-    image_size: int = 64
+    voxel_size: int
+    image_size: int
     representation: Representation = "voxels"
-
-    def __post_init__(self) -> None:
-        for name, limit in (("voxel_size", MAX_VOXEL_SIZE), ("image_size", MAX_IMAGE_SIZE)):
-            if not 8 <= getattr(self, name) <= limit:
-                raise UserError(f"--{name} must be from 8 to {limit}, not {getattr(self, name)}.")
 
     @property
     def grid(self) -> tuple[int, ...]:
@@ -49,17 +44,10 @@ class Sizes:
         return (self.image_size, self.image_size, 4)
 
 
-@dataclasses.dataclass
-class Split:
-    """The rows of each file that belong to one split, and what is known about them."""
-
-    shapes: list[int] = dataclasses.field(default_factory=list)
-    shape_names: list[str] = dataclasses.field(default_factory=list)
-    images: list[int] = dataclasses.field(default_factory=list)
-    image_names: list[str] = dataclasses.field(default_factory=list)
-    views: list[list[float]] = dataclasses.field(default_factory=list)
-    pictured: list[int] = dataclasses.field(default_factory=list)
-    windows: list[list[float]] = dataclasses.field(default_factory=list)
+def empty_split() -> schema.SplitEntry:
+    return schema.SplitEntry(
+        shapes=[], shape_names=[], images=[], image_names=[], views=[], pictured=[], windows=[]
+    )
 
 
 def digest(content: Any) -> str:
@@ -68,105 +56,82 @@ def digest(content: Any) -> str:
     return hashlib.sha256(raw).hexdigest()[:16]
 
 
-def to_bytes(values: np.ndarray) -> np.ndarray:
-    """Values in [0, 1] as they are stored."""
-    return np.rint(values * 255).astype(np.uint8)
-
-
-@dataclasses.dataclass(frozen=True)
-class RowFile:
-    """A headerless file of uint8 arrays of one shape."""
-
-    path: Path
-    shape: tuple[int, ...]
-
-    @property
-    def _row_bytes(self) -> int:
-        return math.prod(self.shape)
-
-    def __len__(self) -> int:
-        return self.path.stat().st_size // self._row_bytes if self.path.exists() else 0
-
-    def __getitem__(self, row: int) -> np.ndarray:
-        flat = np.fromfile(self.path, np.uint8, self._row_bytes, offset=row * self._row_bytes)
-        return flat.reshape(self.shape)
-
-    def append(self, values: np.ndarray) -> int:
-        row = len(self)
-        with self.path.open("ab") as file:
-            file.truncate(row * self._row_bytes)  # drops half a row left by a crash
-            file.write(values.tobytes())
-        return row
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
+def _read_any(folder: Path) -> Any:
+    """The manifest, which holds only its origin until the data set is first finished."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
         manifest = None
-    if not isinstance(manifest, dict) or manifest.get("format") != _HEADER["format"]:
-        raise UserError(f"{folder} is not a data set: make one with python -m von_tf.prepare.")
-    if manifest.get("version") != _HEADER["version"]:
-        raise UserError(f"{folder} has format version {manifest.get('version')}: upgrade von_tf.")
+    if not isinstance(manifest, dict) or manifest.get("format") != schema.DATA_SET:
+        raise UserError(
+            f"{folder} is not a data set: make one in a new or empty folder, "
+            "with python -m von_tf.prepare."
+        )
+    with contextlib.suppress(KeyError, TypeError, json.JSONDecodeError):
+        manifest = migrations.current_manifest(folder, manifest)
+        if "splits" not in manifest or schema.conforms(manifest, schema.Manifest):
+            return manifest
+    raise schema.DamagedError(f"{folder / MANIFEST} is damaged: prepare into a new folder.")
+
+
+def read_manifest(folder: Path) -> schema.Manifest:
+    if "splits" not in (manifest := _read_any(folder)):
+        raise UserError(f"{folder} is unfinished: run the same prepare command again.")
     return manifest
 
 
-def _write_manifest(folder: Path, content: dict[str, Any]) -> None:
+def _write_manifest(folder: Path, content: Mapping[str, Any]) -> None:
     with atomic_path(folder / MANIFEST) as temporary:
-        temporary.write_text(json.dumps(_HEADER | content))
+        header = {"format": schema.DATA_SET, "version": schema.VERSION}
+        temporary.write_text(json.dumps({**header, **content}))
+
+
+def earlier_manifest(folder: Path) -> schema.Manifest | None:
+    """That of the finished data set in `folder`, if there is one."""
+    manifest: Any = _read_any(folder) if (folder / MANIFEST).exists() else {}
+    return manifest if "splits" in manifest else None
 
 
 @contextlib.contextmanager
-def claim(folder: Path, origin: str) -> Iterator[dict[str, Any]]:
-    """Locks a new or empty folder, or a data set of the same origin, and yields its manifest."""
-    if folder.is_file():
-        raise UserError(f"{folder} is a file: give --out a new or empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"another prepare is writing {folder}: wait for it.") from None
-        if all(path.name in (".DS_Store", f".partial-{MANIFEST}") for path in folder.iterdir()):
+def claim(folder: Path, origin: str) -> Iterator[None]:
+    """Holds a new or empty folder, or a data set of the same origin."""
+    with outputs.claim(folder, (_LOCK, MANIFEST), "a data set", "--out"), writing(folder):
+        if not (folder / MANIFEST).exists():
             _write_manifest(folder, {"origin": origin})
-        try:
-            manifest = read_manifest(folder)
-        except UserError:
-            raise UserError(
-                f"{folder} holds files that this prepare did not make: "
-                "give --out a new or empty folder."
-            ) from None
-        if manifest["origin"] != origin:
-            raise UserError(f"{folder} is made from {manifest['origin']}: give --out a new folder.")
-        yield manifest
-    finally:
-        os.close(lock)
+        if (found := _read_any(folder).get("origin")) != origin:
+            raise UserError(f"{folder} is made from {found}: give --out a new folder.")
+        yield
 
 
-def publish(
-    folder: Path,
+def describe(
     origin: str,
     sizes: Sizes,
-    files: dict[str, RowFile],
-    splits: dict[str, Split],
+    files: Mapping[str, RowFile],
+    splits: dict[str, schema.SplitEntry],
     fingerprint: str,
-    also_keep: tuple[Path, ...] = (),
-    xray: bool = False,
-) -> None:
+) -> schema.Manifest:
+    return schema.Manifest(
+        origin=origin,
+        voxel_size=sizes.voxel_size,
+        image_size=sizes.image_size,
+        representation=sizes.representation,
+        xray=False,
+        fingerprint=fingerprint,
+        files={kind: {"name": f.path.name, "encoding": f.encoding} for kind, f in files.items()},
+        splits=splits,
+        options={},
+        stated_views=[],
+    )
+
+
+def publish(folder: Path, manifest: schema.Manifest, also_keep: tuple[Path, ...] = ()) -> None:
     """Makes the rows visible to readers, then deletes the files of earlier settings."""
-    for file in files.values():
-        with file.path.open("ab") as written:
+    paths = [folder / entry["name"] for entry in manifest["files"].values()]
+    for path in paths:
+        with path.open("ab") as written:
             os.fsync(written.fileno())
-    content = dataclasses.asdict(sizes) | {
-        "origin": origin,
-        "fingerprint": fingerprint,
-        "xray": xray,
-        "files": {kind: file.path.name for kind, file in files.items()},
-        "splits": {name: vars(split) for name, split in splits.items()},
-    }
-    _write_manifest(folder, content)
-    in_use = {file.path.stem for file in files.values()} | {path.stem for path in also_keep}
+    _write_manifest(folder, manifest)
+    in_use = {path.stem for path in (*paths, *also_keep)}
     for path in folder.iterdir():
         if _OWN_FILE.fullmatch(path.name) and path.stem not in in_use:
             path.unlink()

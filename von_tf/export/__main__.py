@@ -7,28 +7,34 @@ onnx           DIR/onnx/SIGNATURE.onnx
 savedmodel_op  DIR/savedmodel_op/1: with the compiled ray march, for Python only
 """
 
-from absl import flags
+import dataclasses
+from pathlib import Path
 
+import von_tf
 from von_tf import cli
-from von_tf.errors import UserError
-from von_tf.export import FORMATS
-
-flags.DEFINE_string("model", None, cli.MODEL_HELP)
-flags.DEFINE_string("out", None, "The folder to write to.")
-flags.DEFINE_list("format", "savedmodel,onnx", f"Any of {', '.join(FORMATS)}.")
+from von_tf.config import ModelChoice
+from von_tf.export import DEFAULT_FORMATS, FORMATS, checked_formats
+from von_tf.settings import fields_of, setting
 
 
-def main() -> None:
-    run, out, formats = cli.required_path("model"), cli.required_path("out"), flags.FLAGS.format
-    if not formats or not set(formats) <= set(FORMATS):
-        raise UserError(f"--format takes any of {', '.join(FORMATS)}, not {','.join(formats)!r}.")
-    cli.import_tensorflow()
-    from von_tf.export.pipeline import export
-    from von_tf.models.store import load
+@dataclasses.dataclass(frozen=True)
+class _Export(ModelChoice):
+    out: Path = setting(None, "The folder to write to.")
+    format: tuple[str, ...] = setting(
+        DEFAULT_FORMATS, f"Any of {', '.join(FORMATS)}. Default: {','.join(DEFAULT_FORMATS)}."
+    )
 
-    for folder, difference in export(load(run), out, formats).items():
+
+FIELDS = fields_of(_Export)
+
+
+def main(arguments: cli.Arguments) -> None:
+    given = arguments.given
+    model, out = (cli.required(given, name, FIELDS) for name in ("model", "out"))
+    formats = checked_formats(given.get("format", DEFAULT_FORMATS))
+    for folder, difference in von_tf.export_model(model, out, formats).items():
         print(f"Wrote {folder}: it differs from the model by at most {difference:.0e}.")
 
 
 if __name__ == "__main__":
-    cli.run(main, __doc__)
+    cli.run(main, __doc__, FIELDS)

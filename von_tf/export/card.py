@@ -10,12 +10,15 @@ from von_tf.apps.objects import trained_range
 from von_tf.export.check import Arrays, Example
 from von_tf.export.signatures import PNG_OUTPUT
 from von_tf.geometry.framing import FRAME_SCALE
-from von_tf.models.base import Generator
-from von_tf.models.baselines import ImageGan
+from von_tf.models.base import Ability, Generator
 
 CARD_FILE = "model_card.json"
 FORMAT_VERSION = 1
 
+_FAULTS = (
+    "A sample with NaN, or with a value far outside its range, gives NaN in every output and an "
+    "empty PNG file. The other samples of its batch are unaffected."
+)
 _MEANINGS = {
     "z_shape": "Standard normal numbers.",
     "z_texture": "Standard normal numbers, or the result of encode_texture.",
@@ -34,7 +37,7 @@ _MEANINGS = {
 
 
 def write_card(
-    folder: Path, model: Generator, examples: Mapping[str, Example], difference: float
+    path: Path, model: Generator, examples: Mapping[str, Example], difference: float
 ) -> None:
     used = {name for each in examples.values() for name in each.inputs | each.outputs}
     azimuths, elevations = trained_range(model).T.astype(float).round(1).tolist()
@@ -48,11 +51,12 @@ def write_card(
             for name, each in examples.items()
         },
         "conventions": {name: meaning for name, meaning in _MEANINGS.items() if name in used},
-        "trained_views": None if isinstance(model, ImageGan) else views,
+        "faults": _FAULTS,
+        "trained_views": views if model.can(Ability.VIEWS) else None,
         "largest_difference_from_model": difference,
         "config": dataclasses.asdict(model.config),
     }
-    (folder / CARD_FILE).write_text(json.dumps(card, indent=2) + "\n")
+    path.write_text(json.dumps(card, indent=2) + "\n")
 
 
 def _layout(batches: Arrays) -> dict[str, str]:

@@ -21,14 +21,12 @@ _PASSES = {
 
 
 def write(
-    folder: Path, signatures: Mapping[str, Signature], examples: Mapping[str, Example]
+    paths: Mapping[str, Path], signatures: Mapping[str, Signature], examples: Mapping[str, Example]
 ) -> float:
-    """Writes and checks a file for each signature. Returns the largest difference."""
-    folder.mkdir()
+    """Writes and checks the signatures that `paths` names. Returns the largest difference."""
     differences = []
-    for name, signature in signatures.items():
-        path = folder / f"{name}.onnx"
-        onnx.save(_convert(name, signature, examples[name]), path)
+    for name, path in paths.items():
+        onnx.save(_convert(name, signatures[name], examples[name]), path)
         # tf2onnx can return a broken model without raising.
         onnx.checker.check_model(path, full_check=True)
         differences.append(verify(path.name, load(path), examples[name]))

@@ -1,67 +1,53 @@
 """An export from start to end: write to one side, check, and only then put in place."""
 
-import tempfile
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection
 from pathlib import Path
 
 from von_tf.errors import UserError
-from von_tf.export import FORMATS, check, onnx_model, saved_model
+from von_tf.export import DEFAULT_FORMATS, check, checked_formats, onnx_model, saved_model
 from von_tf.export.card import CARD_FILE, write_card
-from von_tf.export.signatures import NAMES, signatures
-from von_tf.io.outputs import OutputFolder
-from von_tf.models.base import Generator
+from von_tf.export.signatures import PNG, signatures
+from von_tf.io import outputs
+from von_tf.models import store
 from von_tf.ops import kernel
+from von_tf.process import progress
 
 
-def export(model: Generator, out: Path, formats: Collection[str]) -> dict[Path, float]:
-    """Returns each folder written, with its largest difference from the live model."""
+def export_model(
+    model: store.Source,
+    out: str | os.PathLike[str],
+    format: str | Collection[str] = DEFAULT_FORMATS,
+) -> dict[Path, float]:
+    """Exports a model, or anything that `load` takes, into the folder `out`.
+
+    `format` names any of savedmodel, onnx and savedmodel_op. Returns each folder written, with its
+    largest difference from the live model.
+    """
+    formats, out = checked_formats(format), Path(out).expanduser()
     if "savedmodel_op" in formats and (problem := kernel.problem()):
         raise UserError(f"--format=savedmodel_op needs the kernel, which {problem}. {kernel.CURE}")
-    onnx_targets = _claim_onnx_files(out) if "onnx" in formats else {}
-    out.mkdir(parents=True, exist_ok=True)
-    offered = signatures(model)
-    examples = check.examples(model, offered)
-    # Beside the folders that a server watches, and on their file system: a rename is atomic.
-    with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as staging:
-        differences = {}
-        for name in sorted(set(formats), key=FORMATS.index):
-            folder, covered = Path(staging) / name, examples
-            if name == "onnx":
-                covered = {key: example for key, example in examples.items() if key in NAMES}
-                difference = onnx_model.write(folder, {k: offered[k] for k in covered}, covered)
+    live = store.as_model(model)
+    offered, written = signatures(live), {}
+    action = "onnx" if "onnx" in formats else "savedmodel"
+    with outputs.results(out, "export", action, store.fingerprint(live)) as results:
+        # Asked for first, so that a user's file in the way stops the export before any work.
+        onnx_names = [name for name in offered if name != PNG and "onnx" in formats]
+        onnx_paths = {name: results / f"onnx/{name}.onnx" for name in onnx_names}
+        onnx_card = results / f"onnx/{CARD_FILE}" if onnx_paths else None
+        examples = check.examples(live, offered)
+        for name in progress(formats, "export"):
+            if name == "onnx" and onnx_card:
+                covered = {key: examples[key] for key in onnx_paths}
+                card, place = onnx_card, out / name
+                difference = onnx_model.write(onnx_paths, offered, examples)
             else:
+                staged, place = results.next_version(name)
+                covered, card = examples, staged / CARD_FILE
                 compiled = name == "savedmodel_op"
                 difference = saved_model.write(
-                    folder, offered, examples, "kernel" if compiled else "sparse"
+                    staged, offered, examples, "kernel" if compiled else "sparse"
                 )
-            write_card(folder, model, covered, difference)
-            differences[folder] = difference
-        written = {}
-        for folder, difference in differences.items():
-            if folder.name == "onnx":
-                _replace_files(folder, onnx_targets)
-                written[out / "onnx"] = difference
-            else:
-                written[folder.rename(_next_version(out / folder.name))] = difference
+            write_card(card, live, covered, difference)
+            written[place] = difference
     return written
-
-
-def _claim_onnx_files(out: Path) -> dict[str, Path]:
-    """Refuses, before any work, to replace a file that no export wrote."""
-    outputs = OutputFolder(out)
-    files = [CARD_FILE, *(f"{name}.onnx" for name in NAMES)]
-    return {file: outputs / f"onnx/{file}" for file in files}
-
-
-def _replace_files(staged: Path, targets: Mapping[str, Path]) -> None:
-    for file, target in targets.items():
-        if (staged / file).exists():
-            (staged / file).replace(target)
-        else:  # It would be of an earlier model, of another kind.
-            target.unlink(missing_ok=True)
-
-
-def _next_version(base: Path) -> Path:
-    base.mkdir(exist_ok=True)
-    taken = [int(path.name) for path in base.iterdir() if path.name.isdecimal()]
-    return base / str(max(taken, default=0) + 1)

@@ -16,19 +16,27 @@ FAR = DISTANCE + math.sqrt(3) / 2
 # Half the image's side: at unit depth in perspective (50 mm lens, 36 mm film), else in the world.
 HALF_SPAN = {"perspective": 0.36, "orthographic": 0.5}
 FULL_WINDOW = (0.0, 0.0, 1.0)
+# Over the side of a grid. A ray is √3 sides long, so its samples are then under a voxel apart.
+SAMPLES_PER_VOXEL = 2
+_FEWEST_SAMPLES = 128
 
 
 @dataclasses.dataclass(frozen=True)
 class Camera:
-    """Casts `image_size`² rays, with `num_samples` depths from NEAR to FAR along each."""
+    """Casts `image_size`² rays, with `num_samples` depths from NEAR to FAR along each.
+
+    Left out, `num_samples` follows the volume that is rendered, so that no ray steps over a voxel.
+    """
 
     image_size: int = 128
-    num_samples: int = 128
+    num_samples: int | None = None
     projection: Projection = "perspective"
 
     def __post_init__(self) -> None:
         for name, least in (("image_size", 1), ("num_samples", 2)):
             value = getattr(self, name)
+            if value is None and name == "num_samples":
+                continue
             if not isinstance(value, numbers.Integral) or value < least:
                 raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
         if self.projection not in HALF_SPAN:
@@ -41,9 +49,19 @@ class Camera:
         return HALF_SPAN[self.projection]
 
     @property
+    def sample_count(self) -> int:
+        """`num_samples`, or what stands for it with volumes of up to 64³."""
+        return int(self.num_samples or _FEWEST_SAMPLES)
+
+    def for_grid(self, side: int) -> "Camera":
+        """This camera, with the samples that it takes in a volume whose longest side is `side`."""
+        samples = self.num_samples or max(_FEWEST_SAMPLES, SAMPLES_PER_VOXEL * side)
+        return dataclasses.replace(self, num_samples=samples)
+
+    @property
     def step(self) -> float:
         """The difference in depth between neighbouring samples."""
-        return (FAR - NEAR) / (self.num_samples - 1)
+        return (FAR - NEAR) / (self.sample_count - 1)
 
     def ray_frames(self, views: Any, window: Any = None, xp: Any = np) -> Any:
         """The rays of views [B, 2] through windows [B, 3], as affine frames [B, 2, 3, 3].

@@ -41,4 +41,4 @@ class March:
     @classmethod
     def of(cls, camera: Camera, mode: Mode, density_scale: float = DENSITY_SCALE) -> "March":
         scale = 1.0 if mode is Mode.SKETCH else density_scale * camera.step
-        return cls(mode, int(camera.image_size), int(camera.num_samples), NEAR, FAR, scale)
+        return cls(mode, int(camera.image_size), camera.sample_count, NEAR, FAR, scale)

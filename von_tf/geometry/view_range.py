@@ -22,6 +22,12 @@ class ViewRange:
         if not -90 <= self.elevations[0] <= self.elevations[1] <= 90:
             raise UserError("--elevations must be LOW,HIGH in degrees, from -90 to 90.")
 
+    def within(
+        self, azimuths: tuple[float, float] | None, elevations: tuple[float, float] | None
+    ) -> "ViewRange":
+        """This range, with the angles that are given in place of its own."""
+        return ViewRange(azimuths or self.azimuths, elevations or self.elevations)
+
     def grid(self, azimuth_step: float, elevation_step: float) -> np.ndarray:
         """Views [N, 2] from end to end of the range, at most these steps apart."""
         steps = ((*self.azimuths, azimuth_step), (*self.elevations, elevation_step))

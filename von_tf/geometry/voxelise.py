@@ -22,7 +22,8 @@ def mesh_to_field(
 
     Every voxel that the surface passes through is solid, so no part is too thin to survive.
     """
-    low, high = vertices.min(0), vertices.max(0)
+    used = vertices[np.unique(triangles)]
+    low, high = used.min(0), used.max(0)
     if not (high - low).max() > 0:
         raise UserError("all its vertices lie at one point")
     # From here on, voxel (i, j, k) is centred at (i, j, k).

@@ -1,6 +1,7 @@
 """Writing pictures, grids of them, and animations. Pictures are floats in [0, 1]."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -40,26 +41,27 @@ def save_picture(path: Path, picture: np.ndarray) -> None:
         to_image(picture).save(temporary)
 
 
-def save_animation(path: Path, frames: Sequence[np.ndarray]) -> None:
+def save_animation(path: Path, frames: Iterable[np.ndarray]) -> None:
     """A GIF or an MP4, by the path's suffix."""
-    first, *rest = (to_image(frame) for frame in frames)
+    rest = map(to_image, frames)  # One at a time: together they may not fit in memory.
+    first = next(rest)
     with atomic_path(path) as temporary:
         if path.suffix == ".mp4":
-            _write_video(temporary, [first, *rest])
+            _write_video(temporary, first, rest)
             return
         first.save(
             temporary, save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0
         )
 
 
-def _write_video(path: Path, frames: Sequence[Image.Image]) -> None:
+def _write_video(path: Path, first: Image.Image, rest: Iterable[Image.Image]) -> None:
     try:
         import av
     except ImportError:
         raise UserError("MP4 needs PyAV: pip install av") from None
     with av.open(str(path), "w") as video:
         stream = video.add_stream("h264", rate=round(1000 / _FRAME_MILLISECONDS))
-        (stream.width, stream.height), stream.pix_fmt = frames[0].size, "yuv420p"
-        for frame in frames:
+        (stream.width, stream.height), stream.pix_fmt = first.size, "yuv420p"
+        for frame in itertools.chain([first], rest):
             video.mux(stream.encode(av.VideoFrame.from_image(frame)))
         video.mux(stream.encode())

@@ -2,34 +2,30 @@
 
 import contextlib
 import io
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pi_heif
 from PIL import Image, ImageCms, ImageFile, ImageOps
 
 from von_tf.errors import UserError
 from von_tf.io.failures import reading
 
 MAX_PIXELS = 160_000_000
-_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF")
-SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {".jpg", ".jpe", ".jfif", ".tif"}
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF", "PPM")
+SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {
+    ".jpg", ".jpe", ".jfif", ".mpo", ".tif", ".heic", ".hif", ".pgm", ".pbm",
+}  # fmt: skip
 # Recognised, so that they are named as unusable and not passed over.
-FOREIGN_SUFFIXES = {
-    ".heic",
-    ".heif",
-    ".jxl",
-    ".psd",
-    ".dng",
-    ".cr2",
-    ".cr3",
-    ".nef",
-    ".arw",
-    ".dcm",
-}
+FOREIGN_SUFFIXES = {".jxl", ".psd", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm"}
+
+pi_heif.register_heif_opener()
 
 
-def read_rgba(path: Path, longest_side: int) -> np.ndarray:
-    """Float32 [H, W, 4] in [0, 1], alpha not premultiplied, shrunk to at most `longest_side`."""
+@contextlib.contextmanager
+def _opened(path: Path, longest_side: int) -> Iterator[Image.Image]:
+    """The upright picture. A JPEG may come smaller, but not under `longest_side`."""
     too_large = UserError(f"more than the limit of {MAX_PIXELS:,} pixels: scale it down")
     with reading(path, "image"):
         try:
@@ -45,10 +41,31 @@ def read_rgba(path: Path, longest_side: int) -> np.ndarray:
             width, height = (max(1, int(side * shrink)) for side in opened.size)
             opened.draft(None, (width, height))
             _scale_transparent_grey(opened)
-            image = _to_eight_bits(ImageOps.exif_transpose(opened))
-            image.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR)
-            image = _to_srgb(image, opened.info.get("icc_profile"))
+            yield ImageOps.exif_transpose(opened)
+
+
+def read_rgba(path: Path, longest_side: int) -> np.ndarray:
+    """Float32 [H, W, 4] in [0, 1], alpha not premultiplied, shrunk to at most `longest_side`."""
+    with _opened(path, longest_side) as opened:
+        image = _to_eight_bits(opened)
+        image.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR)
+        image = _to_srgb(image, opened.info.get("icc_profile"))
     return np.divide(np.asarray(image), 255, dtype=np.float32)
+
+
+def read_values(path: Path, longest_side: int) -> np.ndarray:
+    """The numbers in a picture, never scaled or blended: float32 [H, W, 1], or RGBA [H, W, 4].
+
+    A picture larger than `longest_side` is shrunk by leaving pixels out.
+    """
+    with _opened(path, longest_side) as image:
+        image.thumbnail((longest_side, longest_side), Image.Resampling.NEAREST, reducing_gap=None)
+        single = image.mode[0] in "IF" or (image.mode == "L" and not image.has_transparency_data)
+        values = np.array(image if single else image.convert("RGBA"), np.float32)
+    if single:
+        return values[..., None]
+    values[values[..., 3] == 0] = 0  # A colour that cannot be seen is no label.
+    return values
 
 
 def _scale_transparent_grey(image: ImageFile.ImageFile) -> None:

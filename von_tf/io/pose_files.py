@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from von_tf.errors import UserError
+from von_tf.io.archive import read_arrays
 from von_tf.io.failures import reading
+from von_tf.io.text import read_text
 
 View = tuple[float, float]
 
@@ -44,11 +46,11 @@ def _view(azimuth: float, elevation: float) -> View:
 
 
 def _pose_rows(path: Path) -> Iterator[tuple[None, View]]:
-    with np.load(path) as poses:
-        if not {"azs", "eles"} <= set(poses):
-            raise UserError("a pose file needs the keys 'azs' and 'eles'")
-        for azimuth, elevation in zip(poses["azs"].flat, poses["eles"].flat, strict=True):
-            yield None, _view(azimuth, elevation)
+    poses = read_arrays(path)
+    if not {"azs", "eles"} <= set(poses):
+        raise UserError("a pose file needs the keys 'azs' and 'eles'")
+    for azimuth, elevation in zip(poses["azs"].flat, poses["eles"].flat, strict=True):
+        yield None, _view(azimuth, elevation)
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, dict[str, int]]:
@@ -72,7 +74,7 @@ def _find_header(lines: list[str]) -> tuple[int, str, dict[str, int]]:
 
 
 def _table_rows(path: Path) -> Iterator[tuple[str, View]]:
-    lines = path.read_text("utf-8-sig").split("\n")
+    lines = read_text(path, errors="strict").split("\n")
     header, delimiter, columns = _find_header(lines)
     table = csv.reader(lines[header:], delimiter=delimiter, skipinitialspace=True)
     width = len(next(csv.reader([lines[header - 1]], delimiter=delimiter)))

@@ -7,21 +7,29 @@ import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import h5py
 import numpy as np
 import scipy.io
 
 from von_tf.errors import UserError
+from von_tf.io import grid_values
+from von_tf.io.archive import npy_layout
 from von_tf.io.failures import reading
 
 SUFFIXES = (".binvox", ".npy", ".npz", ".mat", ".raw")
 MAX_VOXELS = 512**3
 # For stacks that must be unpacked whole: .npz, and .mat before version 7.3.
 MAX_PACKED_VOXELS = 2**31
-# VON cuts its fields exp(-8 d) at 0.9.
-_VON_DECAY, _VON_SURFACE = 8, -math.log(0.9) / 8
+_VON_AXES, _PLATONIC_AXES = ("+x", "-z"), ("+y", "+x")
+
+
+class Grid(NamedTuple):
+    """Float32 occupancy [A, B, C] in [0, 1], with its up and front if the format fixes them."""
+
+    occupancy: np.ndarray
+    axes: tuple[str, str] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,28 +66,23 @@ class VolumeFile:
     def __len__(self) -> int:
         return self._count
 
-    @property
-    def axes(self) -> tuple[str, str] | None:
-        """Up and front, for the formats that fix them."""
-        if self._suffix == ".raw":
-            return "+y", "+x"
-        return ("+x", "-z") if self._key == "df" else None
-
-    def read(self, number: int = 0) -> np.ndarray:
-        """Float32 occupancy [A, B, C] in [0, 1]."""
+    def read(self, number: int = 0) -> Grid:
         index = list(self._index)
         if self._stack_axis is not None:
             index[self._stack_axis] = number
         with reading(self._path, self._suffix):
-            values = self._read(tuple(index))
-        if values.dtype.kind not in "biuf":
-            raise UserError(f"holds {values.dtype} values, not real numbers")
-        grid = np.array(values, np.float32)
-        if not np.isfinite(grid).all():
+            stored = self._read(tuple(index))
+        if stored.dtype.kind not in "biuf":
+            raise UserError(f"holds {stored.dtype} values, not real numbers")
+        values = np.array(stored, np.float32)
+        if not np.isfinite(values).all():
             raise UserError("holds NaN or infinite values")
-        if self._key == "df":
-            return _surface_of_distances(grid)
-        return grid / 255 if self._suffix == ".raw" and grid.max() > 1 else _as_occupancy(grid)
+        if self._suffix == ".raw":
+            return Grid(values / 255 if values.max() > 1 else values, _PLATONIC_AXES)
+        # VON's distances are unsigned. Others' under the same key lie as any other array does.
+        if self._key == "df" and values.min() >= 0:
+            return Grid(grid_values.von_occupancy(values), _VON_AXES)
+        return Grid(grid_values.occupancy(values))
 
 
 def _choose(arrays: dict[str, _Array], key: str | None) -> tuple[str, _Array]:
@@ -114,46 +117,9 @@ def _layout(shape: tuple[int, ...], matlab: bool) -> tuple[list[Any], int | None
     return index, stack_axis
 
 
-def _corners(grid: np.ndarray) -> np.ndarray:
-    return grid[np.ix_(*[[0, -1]] * 3)]
-
-
-def _as_occupancy(grid: np.ndarray) -> np.ndarray:
-    low, high = grid.min(), grid.max()
-    if low >= 0 and ((grid == 0) | (grid == high)).all():
-        return (grid > 0).astype(np.float32)
-    # Distances are largest in the corners, where an object seldom is.
-    if low < 0 or (np.median(_corners(grid)) > max(grid.mean(), 0.1 * high)):
-        raise UserError(
-            f"values from {low:.3g} to {high:.3g} look like distances, not occupancy: "
-            "save distances in an .npz under the key 'df'"
-        )
-    if high <= 1:
-        return grid
-    if 128 <= high <= 255:
-        return grid / 255
-    if high < 128 and (grid == grid.round()).all():  # counts or part labels
-        return np.minimum(grid, 1)
-    raise UserError(f"values up to {high:.4g} are neither 0 to 1 nor 0 to 255: rescale them")
-
-
-def _surface_of_distances(grid: np.ndarray) -> np.ndarray:
-    if grid.min() >= 0 and np.median(_corners(grid)) < grid.mean():
-        # VON's own samples hold exp(-8 d) under the same key.
-        grid = -np.log(np.maximum(grid, 1e-9)) / _VON_DECAY
-    # Distance grows by one voxel per voxel, which gives its unit. Truncated parts are flat.
-    slopes = np.sqrt(sum(slope**2 for slope in np.gradient(grid)))
-    if not slopes.any():
-        raise UserError("the distances are all the same")
-    voxel = np.median(slopes[slopes > 0])
-    return (grid <= max(0.75 * voxel, min(_VON_SURFACE, 2 * voxel))).astype(np.float32)
-
-
 def _npy_shape(file: IO[bytes]) -> tuple[int, ...] | None:
     """None for a pickle."""
-    old = np.lib.format.read_magic(file) == (1, 0)
-    read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-    shape, _, dtype = read(file)
+    shape, dtype = npy_layout(file)
     return None if dtype.hasobject else shape
 
 

@@ -1,22 +1,18 @@
 """What the methods share: a model in training, its average, and optimisers by network name."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from von_tf.apps.sheets import sample_sheet
-from von_tf.metrics import health
-from von_tf.models import store
+from von_tf.formats import schema
 from von_tf.models.base import VIEW_POOL, Generator
 from von_tf.networks.layers import precision
 from von_tf.networks.weights import named_weights
-from von_tf.training.method import Stage
 from von_tf.training.optimizer import Adam
-
-_PREVIEW_COUNT = 12
+from von_tf.training.stage import Stage
 
 
 def built(network: keras.Model, *input_shape: int) -> keras.Model:
@@ -25,20 +21,24 @@ def built(network: keras.Model, *input_shape: int) -> keras.Model:
     return network
 
 
-class AveragedMethod:
-    """Holds `model`, which learns, and `average`, its float32 running mean, which users get."""
+class Method:
+    """Holds `model`, which learns, and `average`, its float32 running mean, which users get.
+
+    A subclass lists its `stages`. Its `kept_networks` only serve training, and yet stay in the
+    model file, because fine-tuning could not learn them again.
+    """
 
     stages: list[Stage]
+    kept_networks: tuple[str, ...] = ()
 
-    def __init__(
-        self, make_model: Callable[[], Generator], views: np.ndarray, smooth: bool
-    ) -> None:
-        self.model = make_model()
+    def __init__(self, model_class: Any, config: Any, views: np.ndarray, smooth: bool) -> None:
+        """`views` [N, 2] are those to sample from. Unless `smooth`, the average is the model."""
+        self.model = model_class(config)
         self.model.views.assign(
             views[np.linspace(0, len(views) - 1, VIEW_POOL).round().astype(int)]
         )
         with precision("float32"):
-            self.average = make_model()
+            self.average: Generator = model_class(config)
         self._variables = named_weights(self.model)
         self._averages = named_weights(self.average)
         for name, variable in self._variables.items():
@@ -65,20 +65,16 @@ class AveragedMethod:
         return optimizer
 
     def state(self) -> dict[str, tf.Variable]:
-        state = {f"weights/{name}": variable for name, variable in self._variables.items()}
-        state |= {f"average/{name}": variable for name, variable in self._averages.items()}
+        """Every variable that a checkpoint must hold, by its stored name."""
+        state = {schema.WEIGHTS + name: variable for name, variable in self._variables.items()}
+        state |= {schema.AVERAGE + name: variable for name, variable in self._averages.items()}
         return state | self._moments
 
+    def kept_variables(self) -> dict[str, tf.Variable]:
+        return {n: v for n, v in self._variables.items() if n.split("/")[0] in self.kept_networks}
+
     def settle(self) -> None:
+        """Brings what is derived from the weights up to date. Called before each save."""
         for name, average in self._averages.items():
             if not average.trainable:
                 average.assign(self._variables[name])
-
-    def preview(self) -> np.ndarray:
-        return sample_sheet(self.average, self.average.sample_codes(_PREVIEW_COUNT, seed=0))
-
-    def symptom(self) -> str | None:
-        return health.symptom(self.average)
-
-    def save_model(self, run_dir: Path) -> None:
-        store.save(self.average, run_dir)

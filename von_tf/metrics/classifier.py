@@ -1,14 +1,12 @@
 """The extractor of shape FID: a classifier trained, once, on a folder of classes of shapes."""
 
 import hashlib
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from von_tf.data.ingest.discovery import find_shapes
 from von_tf.data.ingest.shapes import ShapeReader
@@ -18,6 +16,7 @@ from von_tf.metrics.cache import cache_file
 from von_tf.metrics.shapes import GRID
 from von_tf.networks.resnet3d import ResNet3D
 from von_tf.networks.weights import assign_all, named_weights
+from von_tf.process import notice, progress
 
 _MOST_PER_CLASS, _LEAST_PER_CLASS, _HELD_OUT_EVERY = 500, 5, 5
 _BATCH, _LEAST_STEPS, _EPOCHS, _RATE = 16, 1000, 10, 1e-3
@@ -64,7 +63,7 @@ class ShapeClassifier:
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
         )
         rng = np.random.default_rng(0)
-        for _ in tqdm(range(steps), "shape classifier", disable=None, leave=False):
+        for _ in progress(range(steps), "shape classifier"):
             labels = rng.integers(len(seen), size=_BATCH)
             solids = [_turned(seen[n][rng.integers(len(seen[n]))], rng) for n in labels]
             self._network.train_on_batch(np.array(solids, np.float32), labels)
@@ -104,7 +103,7 @@ def _read_class(name: str, paths: Sequence[Path]) -> list[np.ndarray]:
             count = min(reader.count(path), _MOST_PER_CLASS - len(solids))
             solids += [reader.read(path, number) > 0.5 for number in range(count)]
         except UserError as error:
-            print(f"notice: leaving out {path}: {error}", file=sys.stderr)
+            notice(f"leaving out {path}: {error}")
     if len(solids) < _LEAST_PER_CLASS:
         raise UserError(f"--classes: {name} has under {_LEAST_PER_CLASS} shapes that can be read.")
     return solids

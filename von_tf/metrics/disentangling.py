@@ -4,22 +4,18 @@ import numpy as np
 
 from von_tf.geometry.camera import DISTANCE
 from von_tf.geometry.projection import look_up, project
-from von_tf.models.base import in_batches
-from von_tf.models.von import Von
+from von_tf.models.base import Generator, in_batches
 
 _TURN_DEGREES = 30.0
 _SOLID = 0.9
 
 
-def _pictures(model: Von, codes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    parts = [
-        model.render(model.shape(batch["z_shape"]), batch["view"], batch["z_texture"])
-        for batch in in_batches(codes)
-    ]
+def _pictures(model: Generator, codes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    parts = [model.with_cameras(batch) for batch in in_batches(codes)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def view_colour_errors(model: Von, codes: dict[str, np.ndarray]) -> dict[str, float]:
+def view_colour_errors(model: Generator, codes: dict[str, np.ndarray]) -> dict[str, float]:
     """The mean RGB difference of surface points seen in two views, 30° apart toward the front.
 
     The second figure leaves out points that either picture trims from its outline.
@@ -52,7 +48,7 @@ def _mean(parts: list[np.ndarray]) -> float:
     return float(values.mean()) if values.size else float("nan")
 
 
-def code_effects(model: Von, codes: dict[str, np.ndarray]) -> dict[str, float]:
+def code_effects(model: Generator, codes: dict[str, np.ndarray]) -> dict[str, float]:
     """Swapping one code between samples: how far the outline (1 - IoU) and the mean colour move."""
 
     def look(chosen: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

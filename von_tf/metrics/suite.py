@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from tqdm import tqdm
 
 from von_tf.config import PICTURE_METRICS, EvaluationRequest
 from von_tf.data.dataset import Dataset, Rows
@@ -13,10 +12,8 @@ from von_tf.errors import UserError
 from von_tf.geometry.camera import Camera
 from von_tf.metrics import disentangling, inception, reconstruction, shapes, statistics
 from von_tf.metrics.classifier import ShapeClassifier
-from von_tf.models.base import Generator, in_batches
-from von_tf.models.baselines import ImageGan, ShapeGan
-from von_tf.models.platonic import Platonic
-from von_tf.models.von import Von
+from von_tf.models.base import Ability, Generator, in_batches
+from von_tf.process import progress
 
 Scores = dict[str, float | int | str]
 _BATCH = 20
@@ -46,37 +43,31 @@ class Evaluation:
         """Why a metric cannot be had, or None."""
         model, data = self.model, self.train
         if metric in PICTURE_METRICS:
-            if isinstance(model, ShapeGan):
+            if not model.can(Ability.PICTURES):
                 return "the model makes no pictures"
             if min(len(data.images), self.request.count) < 4:
                 return "it needs at least 4 photos and 4 samples"
             if data.image_size != model.config.image_size:
                 return f"the photos are {data.image_size}², the model's {model.config.image_size}²"
         elif metric in ("shapes", "shape_fid"):
-            if isinstance(model, ImageGan | Platonic):
+            if not model.can(Ability.OCCUPANCY):
                 return "the model makes no occupancy volumes"
             if len(data.volumes) < 2 or data.voxel_size != model.config.voxel_size:
                 return f"it needs real shapes of {model.config.voxel_size}³"
             if metric == "shape_fid" and self.request.classes is None:
                 return "it needs --classes, a folder with a folder of shapes for each class"
         elif metric == "reconstruction":
-            if not (isinstance(model, Platonic) and model.config.reconstructs):
+            if not model.can(Ability.RECONSTRUCTION):
                 return "it needs a PlatonicGAN that reconstructs"
             if not len(self.test.pictured) or data.image_size != model.config.image_size:
                 return "it needs built-in data of the model's size, whose true volumes are known"
-        elif not isinstance(model, Von):
+        elif not model.can(Ability.TEXTURE):
             return "it needs a VON"
         return None
 
     def _samples(self, count: int) -> Iterator[dict]:
-        for batch in tqdm(
-            in_batches(self.model.sample_codes(count, self.request.seed)), disable=None, leave=False
-        ):
-            out = self.model(batch)
-            if isinstance(self.model, Platonic):  # Framed as the photos are.
-                scene = out["volume"], batch["view"]
-                out |= self.model.render(*scene, self.model.frame(*scene))
-            yield out
+        batches = list(in_batches(self.model.sample_codes(count, self.request.seed)))
+        return map(self.model.as_photos, progress(batches, "samples"))
 
     def load_extractors(self) -> None:
         """Fetches or trains what the requested metrics need, so that a failure comes early."""
@@ -145,13 +136,11 @@ class Evaluation:
         return {"shape_fid": distance, **self._classifier.about, **counts}
 
     def consistency(self) -> Scores:
-        assert isinstance(self.model, Von)
         codes = self.model.sample_codes(min(self.request.count, _MOST_VIEWS), self.request.seed)
         errors = disentangling.view_colour_errors(self.model, codes)
         return {**errors, "samples": len(codes["view"])}
 
     def disentanglement(self) -> Scores:
-        assert isinstance(self.model, Von)
         codes = self.model.sample_codes(min(self.request.count, _MOST_VIEWS), self.request.seed)
         return {**disentangling.code_effects(self.model, codes), "samples": len(codes["view"])}
 
@@ -177,7 +166,6 @@ class Evaluation:
 
     def _reconstructed(self, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Reconstructions and true volumes in their pictures' frames, and the pictures' masks."""
-        assert isinstance(self.model, Platonic)
         turn, made, masks = reconstruction.in_picture_frame, [], []
         for pictures in _in_parts(data.images, _MOST_RECONSTRUCTED):
             found = {name: x.numpy() for name, x in self.model.reconstruct(pictures).items()}

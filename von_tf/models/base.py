@@ -1,36 +1,54 @@
-"""What all generators share: codes named by a seed, a pool of views, and a traced call."""
+"""What all generators share: codes named by a seed, a pool of views, abilities, a traced call."""
 
+import enum
 import functools
 import inspect
+import numbers
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from von_tf.config import ModelConfig
+from von_tf.config import MAX_SEED
 from von_tf.errors import UserError
+from von_tf.geometry.camera import Camera
+from von_tf.models import inputs
+from von_tf.models.configs import ModelConfig
+from von_tf.networks.weights import Parts
 
 VIEW_POOL = 512
 _BATCH = 16
 
+Tensors = dict[str, tf.Tensor]
+
+
+class Ability(enum.Enum):
+    """What a model can do. Each value completes the words "a model that"."""
+
+    PICTURES = "makes pictures"
+    VIEWS = "sees its shapes from any view"
+    OCCUPANCY = "makes occupancy volumes"
+    DENSITY = "makes volumes of densities"
+    OBJECTS = "makes 3D objects with their pictures, as a VON and a PlatonicGAN do"
+    COLOUR = "has learned colours"
+    TEXTURE = "has a texture code, as a VON does"
+    RECONSTRUCTION = "has an encoder of photos, as a PlatonicGAN does; with a VON, use invert"
+
+
+class Function(NamedTuple):
+    """Something to export. `compute` takes the named `inputs`, each a batch."""
+
+    inputs: tuple[str, ...]
+    compute: Callable[..., Tensors]
+
 
 def in_batches(arrays: Mapping[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+    """At least one batch, which may be empty."""
     count = len(next(iter(arrays.values())))
-    for start in range(0, count, _BATCH):
+    for start in range(0, max(count, 1), _BATCH):
         yield {name: array[start : start + _BATCH] for name, array in arrays.items()}
-
-
-def _check_shapes(
-    batches: Mapping[str, tf.Tensor], expected: Mapping[str, tuple[int, ...]]
-) -> None:
-    for name, batch in batches.items():
-        if not batch.shape.is_compatible_with([None, *expected[name]]):
-            raise UserError(f"{name} has shape {batch.shape}; expected {('B', *expected[name])}.")
-    counts = {name: batch.shape[0] for name, batch in batches.items()}
-    if len(set(counts.values()) - {None}) > 1:
-        raise UserError(f"the batch sizes differ: {counts}.")
 
 
 def traced(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,11 +58,11 @@ def traced(method: Callable[..., Any]) -> Callable[..., Any]:
     def run(model: "Generator", *arguments: Any, **named: Any) -> Any:
         given = inspect.signature(method).bind(model, *arguments, **named).arguments
         batches = {
-            name: tf.cast(value if tf.is_tensor(value) else np.asarray(value), tf.float32)
+            name: inputs.as_batch(name, value, model.sample_shapes[name])
             for name, value in list(given.items())[1:]
             if value is not None
         }
-        _check_shapes(batches, model.sample_shapes)
+        inputs.require_one_size(batches)
         if not tf.executing_eagerly():
             return method(model, **batches)
         key = (method.__name__, *batches)
@@ -55,19 +73,41 @@ def traced(method: Callable[..., Any]) -> Callable[..., Any]:
                 input_signature=[model.specs(*batches)],
                 autograph=False,
             )
-        return model.graphs[key](batches)
+        if len(next(iter(batches.values()))):
+            return model.graphs[key](batches)
+        # Many kernels refuse an empty batch, so one sample gives the results' shapes.
+        blank = {name: tf.zeros([1, *model.sample_shapes[name]]) for name in batches}
+        return tf.nest.map_structure(lambda rows: rows[:0], model.graphs[key](blank))
 
     return run
 
 
 class Generator(keras.Model):
-    """A model that turns a dict of codes and a view into a dict of volumes and pictures."""
+    """A model that turns a dict of codes and a view into a dict of volumes and pictures.
 
-    kind: str
+    A subclass states the class attributes, and defines `generate` and `parts`. Other code asks
+    `can`, and calls only the methods that belong to the answer.
+
+    architecture:  its name in files.
+    kind:          its family, as the model card names it.
+    config_class:  what its constructor takes.
+    mirrors_views: whether training also saw the mirror image of each of `views`.
+    """
+
+    architecture: ClassVar[str]
+    kind: ClassVar[str]
+    config_class: ClassVar[type[ModelConfig]]
+    abilities: frozenset[Ability] = frozenset()
+    mirrors_views = False
+    xray = False
+
+    camera: Camera
     sample_shapes: dict[str, tuple[int, ...]]
     graphs: dict[tuple[str, ...], Any]
+    # Weights that only training uses, such as an encoder's. They are kept to fine-tune with.
+    training_weights: dict[str, np.ndarray]
 
-    def __init__(self, config: ModelConfig, **sample_shapes: tuple[int, ...]) -> None:
+    def __init__(self, config: Any, **sample_shapes: tuple[int, ...]) -> None:
         """`sample_shapes` has, by name, the shape of one sample of each further input."""
         super().__init__(dtype="float32")
         self.config = config
@@ -77,32 +117,81 @@ class Generator(keras.Model):
         # Past Keras, which would wrap these dicts to look for weights in them.
         object.__setattr__(self, "sample_shapes", shapes)
         object.__setattr__(self, "graphs", {})
+        object.__setattr__(self, "training_weights", {})
+
+    def parts(self) -> Parts:
+        """The networks and weights, by their names in files."""
+        return {"views": self.views}
+
+    def can(self, ability: Ability) -> bool:
+        return ability in self.abilities
+
+    def require(self, ability: Ability, action: str) -> None:
+        if not self.can(ability):
+            raise UserError(f"{action} needs a model that {ability.value}.")
 
     def specs(self, *names: str) -> dict[str, tf.TensorSpec]:
         return {name: tf.TensorSpec([None, *self.sample_shapes[name]], name=name) for name in names}
 
-    def create_weights(self, use_all: Callable[[dict[str, tf.Tensor]], Any]) -> None:
+    def create_weights(self, use_all: Callable[[Tensors], Any]) -> None:
         """Keras layers make their weights when first called; tracing does that at no cost."""
         tf.function(use_all, autograph=False).get_concrete_function(
             self.specs(*self.code_names, "view")
         )
         self.built = True
 
-    def __call__(self, codes: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+    def __call__(self, codes: Mapping[str, Any], training: bool | None = False) -> Tensors:
+        # Keras's own would cast integer pictures before they are scaled, and takes 1 ms.
+        return self.call(codes, training)
+
+    def call(self, codes: Mapping[str, Any], training: bool | None = False) -> Tensors:
+        """The results for `z_shape` [B, n], `view` [B, 2] in degrees, and any further codes.
+
+        A model only infers, so `training` changes nothing.
+        """
         names = (*self.code_names, "view")
+        if not isinstance(codes, Mapping):
+            raise UserError(f"a model takes a dict of {', '.join(names)}, as sample_codes gives.")
         if missing := [name for name in names if name not in codes]:
             raise UserError(f"{missing[0]} is missing: the model needs {', '.join(names)}.")
-        return self.call(**{name: codes[name] for name in names})
+        return self.generate(**{name: codes[name] for name in names})
+
+    def with_cameras(self, codes: Mapping[str, Any]) -> Tensors:
+        """The pictures of `call`, with their `alpha` and `window` if those say more."""
+        return self(codes)
+
+    def as_photos(self, codes: Mapping[str, Any]) -> Tensors:
+        """The results of `call`, with pictures that are framed as photos are."""
+        return self(codes)
+
+    def photograph(
+        self, volume: Any, view: Any, codes: Mapping[str, Any], window: Any = None
+    ) -> Tensors:
+        """With OBJECTS: the `image`, `alpha` and `window` of volumes, under the other `codes`.
+
+        They are framed tightly. With DENSITY, they can be seen through any `window` instead.
+        """
+        raise NotImplementedError
+
+    def surface_level(self, volume: np.ndarray) -> float:
+        """The value of the last channel of a volume [X, Y, Z, C] at its surface."""
+        return 0.5
+
+    def functions(self) -> dict[str, Function]:
+        """What an export offers, by signature name."""
+        return {"generate": Function((*self.code_names, "view"), lambda **codes: self(codes))}
 
     def sample_codes(self, count: int, seed: int = 0) -> dict[str, np.ndarray]:
         """Gaussian codes, and views as in training. Sample i is the same whatever the count."""
-        if count < 0 or not 0 <= seed < 2**63:
+        whole = isinstance(count, numbers.Integral) and isinstance(seed, numbers.Integral)
+        if not (whole and count >= 0 and 0 <= seed <= MAX_SEED):
             raise UserError(
-                f"count and seed must be 0 or more (and the seed under 2^63), not {count}, {seed}."
+                "count and seed must be whole numbers from 0 (and the seed under 2^63), "
+                f"not {count!r} and {seed!r}."
             )
         return {name: code.numpy() for name, code in self.draw_codes(count, seed).items()}
 
-    def draw_codes(self, count: int | tf.Tensor, seed: int | tf.Tensor) -> dict[str, tf.Tensor]:
+    def draw_codes(self, count: int | tf.Tensor, seed: int | tf.Tensor) -> Tensors:
         """`sample_codes` inside a graph."""
         seed = tf.convert_to_tensor(seed, tf.int64)
         codes = {

@@ -8,6 +8,7 @@ from keras import layers
 
 from von_tf.networks.layers import ThinOutputConv3DTranspose, as_float32, leaky
 from von_tf.networks.shape import EMPTY_LOGIT
+from von_tf.networks.weights import Parts
 
 
 def _start() -> dict[str, keras.Initializer]:
@@ -35,6 +36,9 @@ class DcganGenerator(keras.Model):
         # Pictures come out of a tanh, as in DCGAN, and tanh(x) / 2 + 1 / 2 = sigmoid(2x).
         self.steepness = 2.0 if dimensions == 2 else 1.0
 
+    def parts(self) -> Parts:
+        return {"project": self.project, "norms": self.norms, "grow": self.grow}
+
     def call(self, code: tf.Tensor, training: bool = False) -> tf.Tensor:
         x = tf.reshape(self.project(code), [-1, *self.seed_shape])
         for norm, layer in zip(self.norms, self.grow, strict=True):
@@ -53,6 +57,9 @@ class DcganDiscriminator(keras.Model):
             for _ in widths[1:]
         ]
         self.score = layers.Dense(1, **_start())
+
+    def parts(self) -> Parts:
+        return {"shrink": self.shrink, "norms": self.norms, "score": self.score}
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         x = x * 2 - 1

@@ -8,6 +8,8 @@ import keras
 import tensorflow as tf
 from keras import layers
 
+from von_tf.networks.weights import Parts
+
 LEAK = 0.2
 
 
@@ -70,6 +72,9 @@ class ThinInputConv3D(layers.Layer):
         super().__init__()
         self.conv = layers.Conv3D(filters, 2, kernel_initializer=he())
 
+    def parts(self) -> Parts:
+        return {"conv": self.conv}
+
     def call(self, volume: tf.Tensor) -> tf.Tensor:
         x, y, z = (side // 2 + 1 for side in volume.shape[1:4])
         channels = volume.shape[4]
@@ -90,6 +95,9 @@ class ThinOutputConv3DTranspose(layers.Layer):
             initializer=keras.initializers.Constant(list(start_bias)),
             autocast=False,
         )
+
+    def parts(self) -> Parts:
+        return {"conv": self.conv, "bias": self.bias}
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         x, y, z = (side + 1 for side in features.shape[1:4])

@@ -5,6 +5,7 @@ import tensorflow as tf
 from keras import layers
 
 from von_tf.networks.layers import as_float32, conv2d, instance_norm, leaky
+from von_tf.networks.weights import Parts
 
 
 class PatchScorer(layers.Layer):
@@ -13,6 +14,9 @@ class PatchScorer(layers.Layer):
         self.convs = [conv2d(width << level, 4, stride) for level, stride in enumerate((2, 2, 1))]
         self.norms = [layers.Identity(), instance_norm(), instance_norm()]
         self.score = conv2d(1, 4, gain=0.5)
+
+    def parts(self) -> Parts:
+        return {"convs": self.convs, "norms": self.norms, "score": self.score}
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         for conv, norm in zip(self.convs, self.norms, strict=True):
@@ -27,6 +31,9 @@ class PatchDiscriminator(keras.Model):
         super().__init__()
         self.fine = PatchScorer(width)
         self.coarse = PatchScorer(width // 2)
+
+    def parts(self) -> Parts:
+        return {"fine": self.fine, "coarse": self.coarse}
 
     def call(self, picture: tf.Tensor) -> list[tf.Tensor]:
         x = picture * 2 - 1

@@ -5,6 +5,7 @@ import tensorflow as tf
 from keras import layers
 
 from von_tf.networks.layers import ThinInputConv3D, dense, he
+from von_tf.networks.weights import Parts
 
 _WIDTHS = (32, 64, 128)
 
@@ -18,6 +19,9 @@ class Downward(layers.Layer):
         self.second = layers.Conv3D(filters, 3, 1, "same", kernel_initializer=he(0.5))
         self.shortcut = layers.Conv3D(filters, 2, 2, kernel_initializer=he(0.7))
 
+    def parts(self) -> Parts:
+        return {"first": self.first, "second": self.second, "shortcut": self.shortcut}
+
     def call(self, x: tf.Tensor) -> tf.Tensor:
         return tf.nn.relu(self.shortcut(x) + self.second(tf.nn.relu(self.first(x))))
 
@@ -30,6 +34,9 @@ class ResNet3D(keras.Model):
         self.stem = ThinInputConv3D(_WIDTHS[0] // 2)
         self.blocks = [Downward(filters) for filters in _WIDTHS]
         self.head = dense(classes, gain=0.1)
+
+    def parts(self) -> Parts:
+        return {"stem": self.stem, "blocks": self.blocks, "head": self.head}
 
     def features(self, solids: tf.Tensor) -> tf.Tensor:
         x = tf.nn.relu(self.stem(tf.cast(solids, tf.float32)[..., None]))

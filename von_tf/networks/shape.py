@@ -15,6 +15,7 @@ from von_tf.networks.layers import (
     he,
     leaky,
 )
+from von_tf.networks.weights import Parts
 
 # Shapes start nearly empty. From half full, a discriminator's first demand is for less of
 # everything, and the generator's sigmoid saturates for good.
@@ -37,13 +38,11 @@ def unfold(halves: tf.Tensor) -> tf.Tensor:
 
 
 class VolumeDecoder(keras.Model):
-    """Code [B, n] to logits [B, X, Y, Z, C]. With `half`, only the +X half of the grid."""
+    """Code [B, n] to logits [B, X, Y, Z, C], `side` voxels along. With `half`, only the +X half."""
 
-    def __init__(
-        self, voxel_size: int, width: int, half: bool, start_logits: Sequence[float]
-    ) -> None:
+    def __init__(self, side: int, width: int, half: bool, start_logits: Sequence[float]) -> None:
         super().__init__()
-        first, *rest = pyramid(voxel_size, width)
+        first, *rest = pyramid(side, width)
         self.seed_shape = [2 if half else 4, 4, 4, first]
         self.project = dense(math.prod(self.seed_shape))
         # An output of such a layer sums 8 taps of each input channel, not the 64 that Keras counts.
@@ -55,6 +54,9 @@ class VolumeDecoder(keras.Model):
         ]
         self.to_logits = ThinOutputConv3DTranspose(start_logits, gain=0.5)
 
+    def parts(self) -> Parts:
+        return {"project": self.project, "grow": self.grow, "to_logits": self.to_logits}
+
     def call(self, code: tf.Tensor) -> tf.Tensor:
         x = tf.reshape(tf.nn.relu(self.project(code)), [-1, *self.seed_shape])
         for layer in self.grow:
@@ -65,14 +67,17 @@ class VolumeDecoder(keras.Model):
 class VolumeEncoder(keras.Model):
     """Volume [B, X, Y, Z, C] to [B, outputs]. With one output, this is the WGAN critic."""
 
-    def __init__(self, voxel_size: int, width: int, outputs: int) -> None:
+    def __init__(self, side: int, width: int, outputs: int) -> None:
         super().__init__()
-        first, *rest = reversed(pyramid(voxel_size, width))
+        first, *rest = reversed(pyramid(side, width))
         self.shrink = [
             ThinInputConv3D(first),
             *(layers.Conv3D(filters, 4, 2, "same", kernel_initializer=he()) for filters in rest),
         ]
         self.head = dense(outputs, gain=0.5)
+
+    def parts(self) -> Parts:
+        return {"shrink": self.shrink, "head": self.head}
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         for layer in self.shrink:
@@ -98,6 +103,9 @@ class FlowPrior(keras.Model):
         self.velocity(tf.zeros([1, code_size]), tf.zeros([1, 1]))
         self.built = True
 
+    def parts(self) -> Parts:
+        return {"enter": self.enter, "blocks": self.blocks, "leave": self.leave}
+
     def velocity(self, code: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
         """At codes [B, n] and times [B, 1], from 0 (noise) to 1 (shapes)."""
         clock = tf.cos(time * tf.constant([math.pi * k for k in range(1, 9)]))
@@ -112,3 +120,27 @@ class FlowPrior(keras.Model):
             time = tf.zeros_like(code[:, :1]) + (step + 0.5) / self.STEPS
             code += self.velocity(code, time) / self.STEPS
         return code
+
+
+class ShapeGenerator(keras.Model):
+    """z_shape to a field (see geometry.representation). With `half`, only its +X half."""
+
+    def __init__(
+        self,
+        side: int,
+        width: int,
+        half: bool,
+        prior: FlowPrior | None = None,
+        sharpness: float = 1.0,
+    ) -> None:
+        super().__init__(autocast=False)
+        self.prior, self.sharpness = prior, sharpness
+        self.decoder = VolumeDecoder(side, width, half, [EMPTY_LOGIT])
+        self.built = True
+
+    def parts(self) -> Parts:
+        return {"prior": self.prior, "decoder": self.decoder}
+
+    def call(self, z_shape: tf.Tensor) -> tf.Tensor:
+        code = z_shape if self.prior is None else self.prior(z_shape)
+        return tf.sigmoid(self.sharpness * self.decoder(code))

@@ -7,6 +7,7 @@ import tensorflow as tf
 from keras import layers
 
 from von_tf.networks.layers import as_float32, conv2d, dense, double_size, leaky
+from von_tf.networks.weights import Parts
 
 # Four free values per cell start out as a checkerboard: in colour they only adjust a smooth
 # enlargement, and the outline alone gets all their detail.
@@ -20,6 +21,9 @@ class ModulatedConv(layers.Layer):
         super().__init__()
         self.conv = conv2d(filters, 3, gain=gain)
         self.modulate = dense(2 * filters, gain=0.2)
+
+    def parts(self) -> Parts:
+        return {"conv": self.conv, "modulate": self.modulate}
 
     def call(self, x: tf.Tensor, style: tf.Tensor) -> tf.Tensor:
         scale, shift = tf.split(self.modulate(style)[:, None, None], 2, -1)
@@ -40,6 +44,17 @@ class TextureGenerator(keras.Model):
         self.up = [ModulatedConv(filters) for filters in widths[-2::-1]]
         self.refine = ModulatedConv(width)
         self.to_pixels = conv2d(4 + 4 * 4, 3, gain=0.2)
+
+    def parts(self) -> Parts:
+        return {
+            "to_style": self.to_style,
+            "down": self.down,
+            "residual": self.residual,
+            "narrow": self.narrow,
+            "up": self.up,
+            "refine": self.refine,
+            "to_pixels": self.to_pixels,
+        }
 
     def call(self, silhouette: tf.Tensor, code: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         for layer in self.to_style:
@@ -68,6 +83,9 @@ class ImageEncoder(keras.Model):
         levels = range(int(math.log2(image_size)) - 2)
         self.down = [conv2d(width * min(2**level, 4), 4, 2) for level in levels]
         self.head = dense(outputs, gain=0.3)
+
+    def parts(self) -> Parts:
+        return {"down": self.down, "head": self.head}
 
     def call(self, picture: tf.Tensor) -> tf.Tensor:
         x = picture * 2 - 1

@@ -7,6 +7,7 @@ import tensorflow as tf
 from keras import layers
 
 from von_tf.networks.layers import as_float32, dense, double_size, he, instance_norm
+from von_tf.networks.weights import Parts
 
 
 class PaddedConv(layers.Layer):
@@ -20,6 +21,9 @@ class PaddedConv(layers.Layer):
         self.conv = layers.Conv2D(filters, kernel, stride, kernel_initializer=he())
         self.norm = norm
 
+    def parts(self) -> Parts:
+        return {"conv": self.conv, "norm": self.norm}
+
     def call(self, x: tf.Tensor) -> tf.Tensor:
         sides = [self.margin] * 2
         x = self.conv(tf.pad(x, [[0, 0], sides, sides, [0, 0]], "REFLECT"))
@@ -32,6 +36,9 @@ class Residual(layers.Layer):
         self.convs = [
             PaddedConv(filters, 3, norm=instance_norm() if normalised else None) for _ in range(2)
         ]
+
+    def parts(self) -> Parts:
+        return {"convs": self.convs}
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         return x + self.convs[1](tf.nn.relu(self.convs[0](x)))
@@ -49,6 +56,15 @@ class PaperTranslator(keras.Model):
         self.residual = [Residual(4 * width + code_size) for _ in range(blocks)]
         self.up = [PaddedConv(width * n, 5, norm=_layer_norm()) for n in (2, 1)]
         self.to_pixels = PaddedConv(channels, 7)
+
+    def parts(self) -> Parts:
+        return {
+            "stem": self.stem,
+            "down": self.down,
+            "residual": self.residual,
+            "up": self.up,
+            "to_pixels": self.to_pixels,
+        }
 
     def call(self, picture: tf.Tensor, code: tf.Tensor | None = None) -> tf.Tensor:
         x = tf.nn.relu(self.stem(picture * 2 - 1))
@@ -70,6 +86,9 @@ class PaperImageEncoder(keras.Model):
         self.down = [PaddedConv(width * n, 4, 2) for n in (1, 2, 4, 4)]
         self.residual = [Residual(width * n, normalised=False) for n in (1, 2, 4, 4)]
         self.head = dense(outputs, gain=0.1)
+
+    def parts(self) -> Parts:
+        return {"down": self.down, "residual": self.residual, "head": self.head}
 
     def call(self, picture: tf.Tensor) -> tf.Tensor:
         x = picture * 2 - 1

@@ -8,6 +8,7 @@ from von_tf import render
 from von_tf.geometry.camera import Camera, Projection
 from von_tf.geometry.view_range import ViewRange
 from von_tf.networks.shape import unfold
+from von_tf.networks.weights import Parts
 
 # A family can settle inside out, as a wire cube seems to. Several start apart, and the best stays.
 FAMILIES = 4
@@ -65,6 +66,15 @@ class ViewMatcher(keras.Model):
         self.silhouettes = self.add_weight((self.candidates, _PIXELS**2), "zeros", trainable=False)
         self.cameras = self.add_weight((self.candidates, 5), "ones", trainable=False)
         self.built = True
+
+    def parts(self) -> Parts:
+        return {
+            "shared": self.shared,
+            "variants": self.variants,
+            "window_offsets": self.window_offsets,
+            "silhouettes": self.silhouettes,
+            "cameras": self.cameras,
+        }
 
     def render_candidates(self, variety: tf.Tensor | float = 1.0) -> tuple[tf.Tensor, tf.Tensor]:
         """Silhouettes [families, candidates, pixels], and their views and windows [..., 5]."""

@@ -1,4 +1,4 @@
-"""One ray march over its backends: the compiled kernel, and its reference implementation, dense or sparse."""
+"""One ray march over its backends: the compiled kernel, or standard ops, dense or sparse."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import tensorflow as tf
 from von_tf.geometry.march import March
 from von_tf.ops import kernel, reference, sparse
 
+# "twin" is the dense reference implementation.
 Backend = Literal["kernel", "twin", "sparse"]
 
 # Process-wide, because a distribution strategy traces each replica in a thread of its own.

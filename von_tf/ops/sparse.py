@@ -1,4 +1,4 @@
-"""The reference implementation for exports: it visits only the stretches of rays that pass near something solid.
+"""The ray march for exports: it visits only the stretches of rays near something solid.
 
 Its shapes depend on the data, so XLA cannot compile it. It has no gradient: the voxels that it
 skips would have one. The volumes' sides must be known when it is traced.

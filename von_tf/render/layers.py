@@ -77,6 +77,8 @@ def _render(
 ) -> tf.Tensor:
     if not 0 <= density_scale < math.inf:
         raise ValueError(f"density_scale must be finite and not negative, not {density_scale}.")
+    if isinstance(volumes, np.ndarray) and volumes.dtype.kind in "iu" and np.any(volumes > 1):
+        raise ValueError(f"volumes run from 0 to 1, not to {volumes.max()}: divide them.")
     volumes = _float_tensor("volumes", volumes, ["B", "X", "Y", "Z", mode.volume_channels])
     if 0 in volumes.shape.as_list()[1:]:
         raise ValueError(f"volumes must hold at least one voxel each, not shape {volumes.shape}.")
@@ -84,6 +86,7 @@ def _render(
     views = _float_tensor("views", views, [batch, 2])
     if window is not None:
         window = _float_tensor("window", window, [batch, 3])
+    camera = camera.for_grid(max(side or 0 for side in volumes.shape[1:4]))
     frames = camera.ray_frames(views, window, tf)
     return ops.ray_march(volumes, frames, March.of(camera, mode, density_scale))
 

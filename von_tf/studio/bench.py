@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from von_tf.apps import editing, inversion
-from von_tf.apps.objects import Object3D, photo_for, require_von
-from von_tf.models.platonic import Platonic
-from von_tf.models.von import Von
+from von_tf.apps.objects import Object3D, photo_for
+from von_tf.models.base import Ability, Generator
 from von_tf.render.clay import clay, depth_picture
 from von_tf.render.framing import framed_sketch
 
@@ -17,7 +16,7 @@ from von_tf.render.framing import framed_sketch
 class Workbench:
     """Each code lies some share of the way between two ends. The shape is kept between views."""
 
-    model: Von | Platonic
+    model: Generator
     rng: np.random.Generator = dataclasses.field(default_factory=np.random.default_rng)
 
     def __post_init__(self) -> None:
@@ -42,14 +41,14 @@ class Workbench:
         self._start_from(name, self.rng.standard_normal(self.model.sample_shapes[name]))
 
     def take_texture(self, path: Path) -> None:
-        model = require_von(self.model, "a photo's texture")
+        model = self.model
         photo = photo_for(model, path)
         self._start_from("z_texture", np.asarray(model.encode_texture(photo[None, ..., :3]))[0])
 
     def take_object(self, path: Path) -> np.ndarray:
         """Recovers the object in a photo, and returns the view from which it was taken."""
         model = self.model
-        if isinstance(model, Platonic):
+        if model.can(Ability.RECONSTRUCTION):
             found = model.reconstruct(photo_for(model, path)[None])
             self.thing = Object3D(model, np.asarray(found["volume"][0]))
         else:
@@ -61,10 +60,9 @@ class Workbench:
     def look(self, azimuth: float, elevation: float) -> list[np.ndarray]:
         """Shape, depth and picture, each RGB."""
         view = np.array([[azimuth, elevation]], np.float32)
-        if isinstance(self.model, Von):
-            sketch = self.model.sketch(self.thing.volume[None], view)
-        else:
-            solid = self.thing.volume[None, ..., -1:] > self.thing.level
-            sketch = framed_sketch(solid.astype(np.float32), view, self.model.camera)
+        solid = self.thing.volume[None, ..., -1:]
+        if self.model.can(Ability.DENSITY):
+            solid = (solid > self.thing.level).astype(np.float32)
+        sketch = framed_sketch(solid, view, self.model.camera)
         depth = depth_picture(sketch)[0].repeat(3, -1)
         return [clay(sketch)[0], depth, self.thing.pictures(view)["image"][0]]

@@ -16,8 +16,7 @@ from von_tf.apps.objects import is_trained_view
 from von_tf.errors import UserError
 from von_tf.io.assets import save_mesh
 from von_tf.io.gallery import to_image
-from von_tf.models.platonic import Platonic
-from von_tf.models.von import Von
+from von_tf.models.base import Ability, Generator
 from von_tf.studio.bench import Workbench
 
 # The default theme fetches its fonts from the web.
@@ -44,7 +43,7 @@ def _uploaded(path: str | None) -> Path:
     return Path(path)
 
 
-def build_page(model: Von | Platonic, scratch: Path) -> gr.Blocks:
+def build_page(model: Generator, scratch: Path) -> gr.Blocks:
     @_explaining
     def look(bench: Workbench, azimuth: float, elevation: float) -> list[Any]:
         pictures = [
@@ -98,7 +97,7 @@ def build_page(model: Von | Platonic, scratch: Path) -> gr.Blocks:
                     _code_controls(name, bench, redraw)
             with gr.Column():
                 photo = gr.File(label="A photo on a plain background", height=150)
-                if isinstance(model, Von):
+                if model.can(Ability.TEXTURE):
                     gr.Button("Use its texture").click(take_texture, [bench, photo]).success(
                         **redraw
                     )

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 _READ_AHEAD = 3
 
@@ -24,6 +25,16 @@ def indices(seed: int, stream: str, length: int, first: int, count: int) -> np.n
     """
     places = (divmod(place, length) for place in range(first, first + count))
     return np.array([_epoch_order(seed, stream, epoch, length)[at] for epoch, at in places])
+
+
+def specs(streams: Mapping[str, Any], count: int) -> dict[str, tf.TensorSpec]:
+    return {name: tf.TensorSpec([count, *items.shape[1:]]) for name, items in streams.items()}
+
+
+def bytes_ahead(streams: Mapping[str, Any], count: int) -> int:
+    """The memory that batches of `count` rows take while they wait."""
+    values = sum(spec.shape.num_elements() for spec in specs(streams, count).values())
+    return (_READ_AHEAD + 1) * values * tf.float32.size
 
 
 def batches(

@@ -6,6 +6,10 @@ from pathlib import Path
 import tensorflow as tf
 
 from von_tf.errors import UserError
+from von_tf.process import memory_bytes
+
+# Their results stay in memory until the backward pass: a lower bound on what a step needs.
+_KEPT_FOR_GRADIENTS = {"Relu", "LeakyRelu", "Sigmoid", "Softplus", "Tanh"}
 
 
 def make_strategy(replicas: int | None, several_processes: bool) -> tf.distribute.Strategy:
@@ -20,11 +24,31 @@ def make_strategy(replicas: int | None, several_processes: bool) -> tf.distribut
         tf.config.set_visible_devices(gpus[:count], "GPU")
         return tf.distribute.MultiWorkerMirroredStrategy()
     if not gpus and count > 1:
-        tf.config.set_logical_device_configuration(
-            tf.config.list_physical_devices("CPU")[0],
-            [tf.config.LogicalDeviceConfiguration()] * count,
-        )
+        _split_cpu(count)
     return tf.distribute.MirroredStrategy([f"{'GPU' if gpus else 'CPU'}:{n}" for n in range(count)])
+
+
+def _split_cpu(count: int) -> None:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    if len(tf.config.get_logical_device_configuration(cpu) or ()) < count:
+        try:
+            tf.config.set_logical_device_configuration(
+                cpu, [tf.config.LogicalDeviceConfiguration()] * count
+            )
+        except RuntimeError:
+            raise UserError(
+                f"{count} replicas on a CPU must be asked for before TensorFlow first runs "
+                "anything: restart Python, and call fit first."
+            ) from None
+
+
+def require_room(step: tf.Graph, other_bytes: int) -> None:
+    """Raises MemoryError for a step that cannot fit: Linux would swap or kill, and never refuse."""
+    kept = [op.outputs[0] for op in step.get_operations() if op.type in _KEPT_FOR_GRADIENTS]
+    activations = sum((x.shape.num_elements() or 0) * x.dtype.size for x in kept)
+    on_host = 0 if tf.config.list_physical_devices("GPU") else activations
+    if on_host + other_bytes > memory_bytes():
+        raise MemoryError
 
 
 def has_fast_bfloat16() -> bool:

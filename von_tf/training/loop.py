@@ -1,24 +1,23 @@
-"""Runs a method's stages to the end of a budget, saving as it goes."""
+"""Takes the steps of some stages to the end of a budget, and says when to save."""
 
 import contextlib
 import dataclasses
 import math
 import signal
+import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from von_tf.config import Budget, LoopConfig
-from von_tf.errors import UserError
-from von_tf.training import feed, run_folder, schedule
-from von_tf.training.method import Method, Stage
-from von_tf.training.report import Report
+from von_tf.errors import Interrupted, UserError
+from von_tf.training import feed, hardware, schedule
 from von_tf.training.schedule import Clock
-from von_tf.training.step import local_replicas, make_step
+from von_tf.training.stage import Stage
+from von_tf.training.step import local_replicas, make_step, repeatable_sums
 from von_tf.training.team import Team
 
 
@@ -26,10 +25,16 @@ from von_tf.training.team import Team
 def _deferred_signals() -> Iterator[list[int]]:
     """Collects Ctrl-C and SIGTERM, so that the step in hand can finish and be saved."""
     caught: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: caught.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+
+    def collect(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in caught:  # Pressed again: do not wait.
+            raise KeyboardInterrupt
+        caught.append(number)
+
+    # Python delivers signals to the main thread alone.
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    handlers = {number: signal.signal(number, collect) for number in numbers}
     try:
         yield caught
     finally:
@@ -37,61 +42,77 @@ def _deferred_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
+class Event(NamedTuple):
+    """A step that has been taken, with its `losses`; or, without them, the time to save."""
+
+    stage: Stage
+    losses: dict[str, float] | None = None
+    stopping: bool = False
+
+
 @dataclasses.dataclass
 class Trainer:
-    """`evaluate`, if given, scores the model at each save, off the clock."""
-
-    method: Method
+    stages: Sequence[Stage]
+    budget: Budget
     data: Any
     team: Team
     loop: LoopConfig
-    run_dir: Path
-    identity: Mapping[str, Any]
     clocks: dict[str, Clock]
-    evaluate: Callable[[], Mapping[str, float]] | None = None
+
+    def __post_init__(self) -> None:
+        shares = {stage.name: stage.share for stage in self.stages}
+        self._allowed = schedule.allowances(self.budget, shares)
+        for stage in self.stages:
+            self.clocks.setdefault(stage.name, Clock())
 
     @property
     def step_number(self) -> int:
         return sum(clock.steps for clock in self.clocks.values())
 
-    def run(self, stages: Sequence[Stage], budget: Budget) -> int:
-        """Trains what is left of the budget. Returns the signal that cut it short, or 0."""
-        allowed = schedule.allowances(budget, {stage.name: stage.share for stage in stages})
-        clocks = [self.clocks.setdefault(stage.name, Clock()) for stage in stages]
+    @property
+    def done(self) -> float:
+        """How much of the budget is used."""
+        return sum(self.clocks[stage.name].used(self.budget) for stage in self.stages)
 
-        def done() -> float:
-            return sum(clock.used(budget) for clock in clocks)
+    def finished(self, stage: Stage) -> bool:
+        all_done = self.budget.unit == "steps" and self.done >= self.budget.amount
+        return all_done or self.clocks[stage.name].used(self.budget) >= self._allowed[stage.name]
 
-        def finished(stage: Stage) -> bool:
-            all_done = budget.unit == "steps" and done() >= budget.amount
-            return all_done or self.clocks[stage.name].used(budget) >= allowed[stage.name]
+    @contextlib.contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """Otherwise the time that the caller takes over an event counts toward the budget."""
+        started = time.monotonic()
+        yield
+        self._ticked += time.monotonic() - started
 
-        report = Report(self.run_dir, budget.amount, done()) if self.team.is_chief else None
-        with report or contextlib.nullcontext(), _deferred_signals() as caught:
-            for stage, clock in zip(stages, clocks, strict=True):
-                if finished(stage):
+    def events(self) -> Generator[Event, None, None]:
+        """Trains what is left of the budget. A signal raises `Interrupted`, after a last save."""
+        with _deferred_signals() as caught, repeatable_sums():
+            for stage in self.stages:
+                if self.finished(stage):
                     continue
                 # A signal that came during the last save should not wait for this stage's tracing.
                 if stopped_by := int(self.team.exchange(max(caught, default=0)).max()):
-                    return stopped_by
-                ticked, saved_at = time.monotonic(), clock.seconds
-                for terms in self._steps(stage, clock, budget, allowed[stage.name]):
-                    if report:
-                        report.step(stage.name, self.step_number, done(), terms)
-                    # All processes go by the chief's clock, and stop for a signal to any of them.
-                    now = time.monotonic()
-                    seconds, signals = self.team.exchange(now - ticked, max(caught, default=0)).T
-                    clock.seconds, ticked = clock.seconds + float(seconds[0]), now
-                    due = clock.seconds - saved_at > 60 * self.loop.save_minutes
-                    if due or signals.any() or finished(stage):
-                        self._save(stage, report)
-                        if signals.any():
-                            return int(signals.max())
-                        saved_at = clock.seconds
-                        ticked += self._review(stage, report)
-                    if finished(stage):
-                        break
-        return 0
+                    raise Interrupted(stopped_by)
+                yield from self._stage_events(stage, caught)
+
+    def _stage_events(self, stage: Stage, caught: list[int]) -> Iterator[Event]:
+        clock = self.clocks[stage.name]
+        self._ticked, saved_at = time.monotonic(), clock.seconds
+        for losses in self._steps(stage, clock, self.budget, self._allowed[stage.name]):
+            yield Event(stage, losses)
+            # All processes go by the chief's clock, and stop for a signal to any of them.
+            now = time.monotonic()
+            seconds, signals = self.team.exchange(now - self._ticked, max(caught, default=0)).T
+            clock.seconds, self._ticked = clock.seconds + float(seconds[0]), now
+            due = clock.seconds - saved_at > 60 * self.loop.save_minutes
+            if due or signals.any() or self.finished(stage):
+                yield Event(stage, stopping=bool(signals.any()))
+                saved_at = clock.seconds
+            if signals.any():
+                raise Interrupted(int(signals.max()))
+            if self.finished(stage):
+                return
 
     def _steps(
         self, stage: Stage, clock: Clock, budget: Budget, allowed: float
@@ -106,39 +127,22 @@ class Trainer:
         size = batch_size // strategy.num_replicas_in_sync
         rows = [range(place * size, (place + 1) * size) for place in local_replicas(strategy)]
         streams = {name: getattr(self.data, name) for name in stage.streams}
+        specs = [feed.specs(streams, size) for _ in rows]
+        scalars = tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.float32)
+        waiting_bytes = feed.bytes_ahead(streams, size * len(rows))
+        hardware.require_room(both.get_concrete_function(specs, *scalars).graph, waiting_bytes)
         for batches in feed.batches(streams, self.loop.seed, batch_size, rows, self.step_number):
             step = discriminators_only if (clock.steps + 1) % stage.generator_period else both
             progress = np.array(clock.used(budget) / allowed, np.float32)
             losses = step(batches, np.array(self.step_number, np.int64), progress)
             terms = {name: float(value) for name, value in losses.items()}
-            self._require_finite([name for name, v in terms.items() if not math.isfinite(v)])
+            self.require_finite([name for name, v in terms.items() if not math.isfinite(v)])
             clock.steps += 1
             yield terms
 
-    def _require_finite(self, broken: Sequence[str]) -> None:
+    def require_finite(self, broken: Sequence[str]) -> None:
         if broken:
             raise UserError(
                 f"{broken[0]} is not finite at step {self.step_number}; what was saved is kept. "
                 "Run again with a lower learning rate, or with --precision=float32."
             )
-
-    def _save(self, stage: Stage, report: Report | None) -> None:
-        self.method.settle()
-        if report is None:
-            return
-        arrays = {name: variable.numpy() for name, variable in self.method.state().items()}
-        self._require_finite([name for name, a in arrays.items() if not np.isfinite(a).all()])
-        # The model goes first: a run whose last checkpoint exists is then never left without it.
-        self.method.save_model(self.run_dir)
-        run_folder.save_checkpoint(self.run_dir, self.identity, self.clocks, arrays)
-        report.samples(stage.name, self.step_number, self.method.preview())
-
-    def _review(self, stage: Stage, report: Report | None) -> float:
-        """Checks the samples, and returns the seconds that this took."""
-        started = time.monotonic()
-        if report and not stage.preparatory:
-            if symptom := self.method.symptom():
-                report.warn(self.step_number, symptom)
-            if self.evaluate:
-                report.scores(self.step_number, self.evaluate())
-        return time.monotonic() - started

@@ -1,17 +1,30 @@
 """One training step: a function of the state, the batch and the step number."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 
 import tensorflow as tf
 
 from von_tf.config import LoopConfig
-from von_tf.training.method import Batch, Stage, Terms
 from von_tf.training.noise import Noise
+from von_tf.training.stage import Batch, Stage, Terms
 
 Step = Callable[[Sequence[Batch], tf.Tensor, tf.Tensor], Terms]
 # AddN starts from whichever input is free to be overwritten, so a sum of three rounds by thread
 # timing. A sum of two cannot.
 _IN_PAIRS = tf.AggregationMethod.EXPERIMENTAL_TREE
+
+
+@contextlib.contextmanager
+def repeatable_sums() -> Iterator[None]:
+    """Steps that run inside give the same bits each time: a rewrite would merge the pairs again."""
+    rewrite = "arithmetic_optimization"
+    before = tf.config.optimizer.get_experimental_options().get(rewrite, True)
+    tf.config.optimizer.set_experimental_options({rewrite: False})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({rewrite: before})
 
 
 def local_replicas(strategy: tf.distribute.Strategy) -> list[int]:
@@ -24,8 +37,6 @@ def local_replicas(strategy: tf.distribute.Strategy) -> list[int]:
 
 def make_step(stage: Stage, loop: LoopConfig, strategy: tf.distribute.Strategy) -> Step:
     """Returns step(one batch per local replica, step number, progress) -> mean loss terms."""
-    # This graph rewrite would merge the pairs again.
-    tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
     global_batch = loop.batch_size * stage.batch_scale
     per_replica = global_batch // strategy.num_replicas_in_sync
     per_part = per_replica // loop.accumulate

@@ -3,17 +3,18 @@
 import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from von_tf.data import store
+from von_tf.data import rows, store
 from von_tf.data.builtin import objects
 from von_tf.data.builtin.parts import Part, fit_cube, to_volume
 from von_tf.data.builtin.picture import take_picture
 from von_tf.errors import UserError
 from von_tf.geometry.representation import Representation
 from von_tf.geometry.voxels import occupancy_to_field
+from von_tf.process import progress
 
 _MAKERS = {"chairs": objects.chair, "cars": objects.car, "airplanes": objects.airplane}
 # The lowest and highest (azimuth, elevation) of the pictures.
@@ -38,16 +39,17 @@ def build_builtin(
         raise UserError(f"there are no built-in {name!r}: choose from {', '.join(_MAKERS)}.")
     sizes = store.Sizes(voxel_size, image_size, representation)
     folder, origin = Path(out), f"built-in {name}"
-    with store.claim(folder, origin) as manifest:
+    with store.claim(folder, origin):
         # Building anew beside the last files keeps the data set readable throughout.
-        tag = store.digest(manifest.get("files"))
+        earlier = store.earlier_manifest(folder)
+        tag = store.digest(earlier and earlier["files"])
         shapes = {"shapes": sizes.grid, "images": sizes.picture, "pictured": sizes.grid}
-        files = {kind: store.RowFile(folder / f"{kind}-{tag}.bin", shapes[kind]) for kind in shapes}
+        files = {kind: rows.RowFile(folder / f"{kind}-{tag}.bin", shapes[kind]) for kind in shapes}
         for file in files.values():
             file.path.unlink(missing_ok=True)
-        splits = {"train": store.Split(), "test": store.Split()}
+        splits = {"train": store.empty_split(), "test": store.empty_split()}
         digests = []
-        for index in tqdm(range(count + count // 10), origin, disable=None, leave=False):
+        for index in progress(range(count + count // 10), origin):
             rng = np.random.default_rng(index)
             shape, pictured = random_object(name, rng), random_object(name, rng)
             view = rng.uniform(*_VIEWS).round(2)
@@ -57,14 +59,16 @@ def build_builtin(
                 "images": picture,
                 "pictured": to_volume(pictured, voxel_size),
             }
-            split = splits["train" if index < count else "test"]
+            split: Any = splits["train" if index < count else "test"]
             for kind, values in made.items():
-                row = store.to_bytes(values)
-                getattr(split, kind).append(files[kind].append(row))
+                row = rows.to_bytes(values)
+                split[kind].append(files[kind].append(rows.pack(row)))
                 digests.append(store.digest(row))
-            split.shape_names.append(f"shape {index}")
-            split.image_names.append(f"picture {index}")
-            split.views.append(view.tolist())
-            split.windows.append(window)
+            split["shape_names"].append(f"shape {index}")
+            split["image_names"].append(f"picture {index}")
+            split["views"].append(view.tolist())
+            split["windows"].append(window)
         fingerprint = store.digest([dataclasses.astuple(sizes), digests])
-        store.publish(folder, origin, sizes, files, splits, fingerprint)
+        manifest = store.describe(origin, sizes, files, splits, fingerprint)
+        manifest["options"] = dataclasses.asdict(sizes)
+        store.publish(folder, manifest)

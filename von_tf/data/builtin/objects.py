@@ -182,8 +182,8 @@ def airplane(rng: Generator) -> list[Part]:
         *_wing(np.array([0, height, station]), (span, rng.uniform(0, 0.04), -sweep), chord, wings),
     ]
     fin = rng.uniform(0.16, 0.22)
-    twin = kind == "fighter" and rng.random() < 0.5
-    parts += _wing(np.array([0.08 * twin, 0, -0.37]), (0, fin, -0.08), 0.19, trim)
+    two_fins = kind == "fighter" and rng.random() < 0.5
+    parts += _wing(np.array([0.08 * two_fins, 0, -0.37]), (0, fin, -0.08), 0.19, trim)
     high_tail = kind == "airliner" and rng.random() < 0.3
     tail = np.array([0, fin, -0.43] if high_tail else [0, 0.01, -0.4])
     parts += _wing(tail, (rng.uniform(0.15, 0.2), 0, -0.04), 0.14, wings)

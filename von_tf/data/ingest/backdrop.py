@@ -1,8 +1,10 @@
-"""Separating an object from a plain background of any colour.
+"""Separating an object from a plain backdrop of any colour.
 
 No threshold can tell a white chair from a grey shadow. Their edges can: an object's are sharp and
 a shadow's are soft. So pixels that are surely one or the other become seeds, and the seeds grow
 until they meet on the sharpest edge between them (a watershed).
+
+Colour differences run from 0 to 1, which is from black to white. Radii are in pixels.
 """
 
 import contextlib
@@ -11,172 +13,153 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
 
+from von_tf.data.ingest.backdrop_fit import DEEPEST_SHADOW, Backdrop
+from von_tf.data.ingest.morphology import border, box, dilate, erode, length, lowest_part, pieces
 from von_tf.errors import UserError
 
-# Colour differences, where 1 is from black to white.
-_LEAST_NOISE = 0.012
-_BORDER_TOLERANCE = 0.06
-_FAINTEST_CREASE = 0.007
-_PALE = 0.3
-_MOST_TINTED_SHADOW = 0.14
-# The least share of the backdrop's light that a shadow is taken to leave.
-_DEEPEST_SHADOW = 0.4
-# The lowest share of an object's height, where its shadow lies.
-_FLOOR = 0.3
-# Shares of the border and of the picture.
-_LEAST_PLAIN_BORDER = 0.55
-_LEAST_TRANSPARENT = 0.01
+# Radii: of an edge, of its surroundings, of JPEG's ripples, and of a shadow's penumbra.
+_EDGE, _BESIDE, _NEAR, _RIPPLE, _PENUMBRA, _BEHIND = 2, 3, 4, 6, 8, 10
+_SMALLEST_PICTURE, _BORDER_DIVISOR, _FEWEST_BEHIND = 8, 40, 100
+# The lowest shares of an object's height: where its shadow lies, may reach, and is fenced in.
+_FLOOR, _SHADOW_REACH, _UNDERNEATH = 0.3, 0.55, 0.18
+
+# Contrasts: the least of a dark part, the most of a pale one, of a doubtful one, of a shadow.
+_DARK, _PALE, _DOUBTFUL, _DARKEST_SHADOW = 0.1, 0.3, 0.06, 0.4
+# Tints: the most that a shadow has, and the most that counts as grey.
+_MOST_TINTED_SHADOW, _GREY = 0.14, 0.02
+# A pastel's tint, over its contrast and over the strongest tint around.
+_PASTEL_PURITY, _PASTEL_STRENGTH = 0.33, 0.3
+# The change in contrast across a face that is even, a shadow that is, and the faintest crease.
+_EVEN_FACE, _EVEN_SHADOW, _FAINTEST_CREASE = 0.02, 0.03, 0.007
+# An edge's least height over the object's usual contrast: on the floor, and above it.
+_FLOOR_EDGE, _UPPER_EDGE = 0.14, 0.03
+# A sharp step is within this share of its top, and makes this share of the whole slope.
+_STEP_SHORTFALL, _STEP_SHARE = 0.25, 0.75
+# JPEG's ripples over the strongest contrast around: as steps, and as noise.
+_RIPPLE_STEP, _RIPPLE_NOISE = 0.12, 0.03
+# How much bolder than the object a shadow may be and still be even; how far a leg outshines it.
+_BOLD_SHADOW, _LEG_OVER_SHADOW = 1.5, 0.9
+# Shares: of bold pixels in legs that can fence a shadow, and of a gap's shore that is sharp.
+_BOLD_LEGS, _SHARP_SHORE = 0.7, 0.6
+# A gap in a pale object has this share of its pixels within this share of the noise.
+_CLEAN_SHARE, _CLEAN_NOISE = 0.4, 0.45
+# A piece stays for its area, over the largest one's; or for its height and its gaps up and across,
+# over the object's height.
+_MAJOR_PIECE, _TALL_PIECE, _GAP_UP, _GAP_ACROSS = 0.25, 0.08, 0.05, 0.01
+# Below this alpha, a pixel says nothing of the object's colour.
+_FAINTEST_ALPHA = 0.05
+
+# Shares of the border that the backdrop explains: the least at all, and in an even one.
+_LEAST_PLAIN_BORDER, _EVEN_BORDER = 0.55, 0.97
+_EVEN_NOISE = 0.02
+# Marks beside the object, over its area, that make a backdrop busy: an even one, an uneven one.
+_MARKS_IF_EVEN, _MARKS_IF_UNEVEN, _MARK_CONTRAST = 0.15, 0.05, 0.12
+_LEAST_MARK = 30  # pixels
+# A mask that covers this share of the picture is the whole scene inside a frame.
+_WHOLE_SCENE = 0.65
 _BACKGROUND, _OBJECT = 1, 2
-_TOUCHING = np.ones((3, 3), bool)
 
 
-def cut_out(rgba: np.ndarray) -> np.ndarray:
-    """The picture [H, W, 4] with its object's mask as alpha. Padding around it may be cropped."""
-    if (rgba[..., 3] < 0.5).mean() < _LEAST_TRANSPARENT:
-        rgba = _from_background(rgba[..., :3])
-    inset = _inset_picture(rgba[..., 3] >= 0.5)
-    return _from_background(rgba[inset][..., :3]) if inset else rgba
+class NoObjectError(UserError):
+    def __init__(self) -> None:
+        super().__init__("no object stands out from the background")
 
 
-def _inset_picture(mask: np.ndarray) -> tuple[slice, slice] | None:
-    """Where the mask is a rectangle from edge to edge, it is a photo inside bars or a frame."""
-    if not mask.any():
-        return None
-    rows, columns = _box(mask)
-    inside = mask[rows, columns]
-    if (
-        inside.mean() < 0.97
-        or max(np.divide(inside.shape, mask.shape)) < 0.94
-        or min(inside.shape) < 32
-    ):
-        return None
-    return slice(rows.start + 2, rows.stop - 2), slice(columns.start + 2, columns.stop - 2)
+class ClutterError(UserError):
+    """The caller adds how a mask is given to it."""
+
+    def __init__(self) -> None:
+        super().__init__("cluttered background: give it transparency, or a mask")
 
 
-def _box(mask: np.ndarray) -> tuple[slice, slice]:
-    return ndimage.find_objects(mask.view(np.uint8))[0]
-
-
-def _from_background(rgb: np.ndarray) -> np.ndarray:
-    if min(rgb.shape[:2]) < 8:
-        raise UserError("the picture is under 8 pixels across")
+def remove_backdrop(rgb: np.ndarray) -> np.ndarray:
+    """RGBA [H, W, 4] of a picture [H, W, 3], with the object's mask as alpha."""
+    shortest = min(rgb.shape[:2])
+    if shortest < _SMALLEST_PICTURE:
+        raise UserError(f"the picture is under {_SMALLEST_PICTURE} pixels across")
     colours = np.ascontiguousarray(rgb.transpose(2, 0, 1))
-    backdrop = _Backdrop(colours, _border(rgb.shape[:2], max(1, min(rgb.shape[:2]) // 40)))
+    backdrop = Backdrop(colours, border(rgb.shape[:2], max(1, shortest // _BORDER_DIVISOR)))
     if backdrop.plain_share < _LEAST_PLAIN_BORDER:
-        raise UserError("cluttered background: give it transparency, or a mask in --masks")
+        raise ClutterError
     mask = _segment(backdrop)
+    if _holds_scenery(mask, backdrop):
+        raise ClutterError
     # Gaps show the backdrop behind the object, which the light may set apart from the border.
-    behind = _highest(mask, 10) & ~_highest(mask, 4) & ~_lowest_part(mask, _FLOOR)
-    if behind.sum() > 100 and np.median(backdrop.contrast[behind]) > backdrop.noise:
-        with contextlib.suppress(UserError):
-            closer = _Backdrop(colours, behind)
+    behind = dilate(mask, _BEHIND) & ~dilate(mask, _NEAR) & ~lowest_part(mask, _FLOOR)
+    if behind.sum() > _FEWEST_BEHIND and np.median(backdrop.contrast[behind]) > backdrop.noise:
+        with contextlib.suppress(NoObjectError):
+            closer = Backdrop(colours, behind)
             mask, backdrop = _segment(closer, within=mask), closer
 
     # Pixels on the outline are part backdrop: find how much, and take its colour out.
-    share = backdrop.contrast / np.maximum(_highest(backdrop.contrast * mask, 1), 1e-3)
-    outline = _highest(mask, 1) & _highest(~mask, 1)
+    share = backdrop.contrast / np.maximum(dilate(backdrop.contrast * mask, 1), 1e-3)
+    outline = dilate(mask, 1) & dilate(~mask, 1)
     alpha = np.where(outline, np.where(mask, share.clip(0.5, 1), share.clip(0, 0.49)), mask)
-    unmixed = backdrop.colours + (colours - backdrop.colours) / np.maximum(alpha, 0.05)
+    unmixed = backdrop.colours + (colours - backdrop.colours) / np.maximum(alpha, _FAINTEST_ALPHA)
     return np.dstack([*unmixed.clip(0, 1), alpha]).astype(np.float32)
 
 
-def _border(shape: tuple[int, ...], width: int) -> np.ndarray:
-    border = np.ones(shape, bool)
-    border[width:-width, width:-width] = False
-    return border
+def _holds_scenery(mask: np.ndarray, backdrop: Backdrop) -> bool:
+    """Whether the mask may have taken in a wall, a floor or lettering behind the object."""
+    labels, areas = pieces(mask)
+    main = labels == areas.argmax()
+    rows, columns = box(main)
+    beside = ~lowest_part(main, _FLOOR) & (backdrop.contrast > _MARK_CONTRAST)
+    beside[: rows.start] = beside[:, columns] = False
+    marks = beside.sum() / mask.sum()
+    reach = dilate(mask, _EDGE)
+    top, bottom, left, right = reach[0], reach[-1], reach[:, 0], reach[:, -1]
+    # A tight crop touches all four sides. A floor or a wall fills one, and misses its opposite.
+    fills_a_side = (bottom.all() and not top.any()) or (top.all() and not bottom.any())
+    # One or two may be the object's own, as the other of a pair of shoes is.
+    is_lettering = marks > _MARKS_IF_EVEN and (pieces(beside)[1] > _LEAST_MARK).sum() > 2
+    if is_lettering or (fills_a_side and left.any() and right.any()):
+        return True
+    uneven = backdrop.noise > _EVEN_NOISE and backdrop.plain_share < _EVEN_BORDER
+    touches = any(side.any() for side in (top, bottom, left, right))
+    return uneven and (touches or marks > _MARKS_IF_UNEVEN or mask.mean() > _WHOLE_SCENE)
 
 
-def _lowest_part(mask: np.ndarray, share: float) -> np.ndarray:
-    """The rows level with the lowest `share` of the mask, and those below."""
-    rows, _ = _box(mask)
-    part = np.zeros_like(mask)
-    part[rows.stop - int(share * (rows.stop - rows.start)) :] = True
-    return part
-
-
-def _highest(values: np.ndarray, radius: int) -> np.ndarray:
-    """The maximum over a square around each pixel. Several times as fast as SciPy's filter."""
-    for _ in range(2):
-        source, values = values, values.copy("K")
-        for shift in range(1, radius + 1):
-            np.maximum(values[shift:], source[:-shift], out=values[shift:])
-            np.maximum(values[:-shift], source[shift:], out=values[:-shift])
-        values = values.T
-    return values
-
-
-def _lowest(values: np.ndarray, radius: int) -> np.ndarray:
-    return -_highest(-values, radius)
-
-
-class _Backdrop:
-    """A smooth backdrop fitted to some pixels of a picture [3, H, W], and how the rest differ.
-
-    contrast: each pixel's difference from the backdrop.
-    dimming:  the factor on the backdrop that comes closest to the pixel, as a shadow's would.
-    tint:     the difference that no shadow explains.
-    """
-
-    def __init__(self, picture: np.ndarray, where: np.ndarray) -> None:
-        y, x = (np.linspace(-1, 1, side, dtype=np.float32) for side in where.shape)
-        y = y[:, None]
-        terms = np.stack(np.broadcast_arrays(np.float32(1), x, y, x * y, x * x, y * y))
-        samples, at = picture[:, where].T[::3], terms[:, where].T[::3]
-        middle = np.median(samples, 0)
-        errors = np.abs(samples - middle).max(1)
-        weights = np.zeros((len(terms), 3), np.float32)
-        for _ in range(5):
-            if np.mean(errors <= _LEAST_NOISE / 2) > 0.6:
-                break
-            plain = errors <= max(np.median(errors), min(3 * np.median(errors), 0.15))
-            weights = np.linalg.lstsq(at[plain], samples[plain] - middle, 0.02)[0]
-            errors = np.abs(samples - middle - at @ weights).max(1)
-        self.plain_share = np.mean(errors <= _BORDER_TOLERANCE)
-        self.noise = max(_LEAST_NOISE, 2.5 * float(np.median(errors)))
-        self.colours = (np.tensordot(weights.T, terms, 1) + middle[:, None, None]).clip(0, 1)
-        self.contrast = np.abs(picture - self.colours).max(0)
-        self.dimming = (picture * self.colours).sum(0) / ((self.colours**2).sum(0) + 1e-6)
-        self.tint = np.abs(picture - self.colours * self.dimming.clip(_DEEPEST_SHADOW, 1)).max(0)
-
-
-def _segment(backdrop: _Backdrop, within: np.ndarray | bool = True) -> np.ndarray:
+def _segment(backdrop: Backdrop, within: np.ndarray | bool = True) -> np.ndarray:
     contrast, tint, noise = backdrop.contrast, backdrop.tint, backdrop.noise
-    peak, foot = _highest(contrast, 2), _lowest(contrast, 2)
-    dark = (backdrop.dimming < _DEEPEST_SHADOW) & (contrast > 0.1)
-    bold = (dark | (tint > _MOST_TINTED_SHADOW)) & (contrast > (peak + foot) / 2 - 0.03) & within
+    peak, foot = dilate(contrast, _EDGE), erode(contrast, _EDGE)
+    dark = (backdrop.dimming < DEEPEST_SHADOW) & (contrast > _DARK)
+    past_halfway = contrast > (peak + foot) / 2 - _EVEN_SHADOW
+    bold = (dark | (tint > _MOST_TINTED_SHADOW)) & past_halfway & within
     steps = _step_heights(contrast, peak, foot) * within - noise
     if not (sure := bold | (steps > 0)).any():
-        raise UserError("no object stands out from the background")
-    extent = _without_strays(_highest(sure, 2))
-    floor = _lowest_part(extent, _FLOOR)
+        raise NoObjectError
+    extent = _without_strays(dilate(sure, _EDGE))
+    floor = lowest_part(extent, _FLOOR)
 
     # The bolder the object, the less likely it is that a faint edge is one of its own.
     boldness = float(np.median(contrast[sure]))
-    edges = steps > boldness * np.where(floor, 0.14, 0.03)
+    edges = steps > boldness * np.where(floor, _FLOOR_EDGE, _UPPER_EDGE)
     # Cream is pale, but has less grey in it than even a tinted shadow.
-    pastel = (tint > 0.02 + noise) & (tint > 0.33 * contrast) & (tint > 0.3 * _highest(tint, 8))
-    bold |= ~_highest(~pastel, 2) & ~floor & within
+    pastel = (tint > _GREY + noise) & (tint > _PASTEL_PURITY * contrast)
+    pastel &= tint > _PASTEL_STRENGTH * dilate(tint, _PENUMBRA)
+    bold |= erode(pastel, _EDGE) & ~floor & within
 
     clear = _clear_patches(backdrop, bold | edges, floor, pale=boldness < _PALE)
-    rim = _highest(edges & (foot <= noise), 2)
-    shadow = _soft_shadow(contrast, clear & ~_highest(~clear, 4), ~bold & ~rim)
+    rim = dilate(edges & (foot <= noise), _EDGE)
+    shadow = _soft_shadow(contrast, erode(clear, _NEAR), ~bold & ~rim)
     # A broad pale face may have no step of its own, only a dark outline.
-    doubtful = (contrast < 0.06 + noise) | _lowest_part(extent, 0.55) | _highest(shadow, 8)
-    edges |= ~_highest(doubtful, 3) & within
+    doubtful = (contrast < _DOUBTFUL + noise) | lowest_part(extent, _SHADOW_REACH)
+    edges |= ~dilate(doubtful | dilate(shadow, _PENUMBRA), _BESIDE) & within
     shadow &= floor
     # Where a pale leg crosses a shadow, the top of the step is the shadow's side.
-    edges &= rim | (_highest(contrast * shadow, 4) < 0.9 * contrast)
+    edges &= rim | (dilate(contrast * shadow, _NEAR) < _LEG_OVER_SHADOW * contrast)
     # A face as grey as the shadow beside it is reached too, but unlike the shadow it is even.
-    shadow &= (peak - foot > 0.02) | (contrast > 1.5 * boldness)
+    shadow &= (peak - foot > _EVEN_FACE) | (contrast > _BOLD_SHADOW * boldness)
     # Legs and stretchers can fence a shadow in, away from any clear background.
-    if (bold & floor).sum() > 0.7 * ((bold | edges) & floor).sum():
-        grey = (peak - foot < 0.03) & (tint < 0.02) & (contrast < 0.4)
-        shadow |= grey & _lowest_part(extent, 0.18) & ~_highest(bold | edges, 2)
+    if (bold & floor).sum() > _BOLD_LEGS * ((bold | edges) & floor).sum():
+        grey = (peak - foot < _EVEN_SHADOW) & (tint < _GREY) & (contrast < _DARKEST_SHADOW)
+        shadow |= grey & lowest_part(extent, _UNDERNEATH) & ~dilate(bold | edges, _EDGE)
 
     seeds = np.where(bold | edges, _OBJECT, (clear | shadow | ~np.asarray(within)) * _BACKGROUND)
     if not (seeds == _OBJECT).any():
-        raise UserError("no object stands out from the background")
-    contested = _highest(seeds == 0, 1)
+        raise NoObjectError
+    contested = dilate(seeds == 0, 1)
     grown = watershed(np.hypot(*np.gradient(contrast)), seeds, mask=contested)
     return _without_strays(np.where(contested, grown, seeds) == _OBJECT)
 
@@ -184,52 +167,50 @@ def _segment(backdrop: _Backdrop, within: np.ndarray | bool = True) -> np.ndarra
 def _step_heights(contrast: np.ndarray, peak: np.ndarray, foot: np.ndarray) -> np.ndarray:
     """At the top of each sharp rise in contrast, its height; zero or less elsewhere."""
     rise = contrast - foot
-    sharp = (peak - contrast < 0.25 * rise) & (rise > 0.75 * (contrast - _lowest(foot, 4)))
-    # JPEG leaves ripples beside strong edges, in proportion to them.
-    return rise * sharp - 0.12 * _highest(peak, 6)
+    sharp = peak - contrast < _STEP_SHORTFALL * rise
+    sharp &= rise > _STEP_SHARE * (contrast - erode(foot, _NEAR))
+    return rise * sharp - _RIPPLE_STEP * dilate(peak, _RIPPLE)
 
 
 def _clear_patches(
-    backdrop: _Backdrop, sure: np.ndarray, floor: np.ndarray, pale: bool
+    backdrop: Backdrop, sure: np.ndarray, floor: np.ndarray, pale: bool
 ) -> np.ndarray:
     """The patches of the backdrop's colour that are backdrop or gaps, and not highlights."""
-    plain = (backdrop.contrast <= backdrop.noise + 0.03 * _highest(backdrop.contrast, 6)) & ~sure
+    contrast = backdrop.contrast
+    plain = (contrast <= backdrop.noise + _RIPPLE_NOISE * dilate(contrast, _RIPPLE)) & ~sure
     patches, count = ndimage.label(plain)
 
     def area(where: np.ndarray) -> np.ndarray:
         return np.bincount(patches[where], minlength=count + 1)
 
     # A gap ends at sharp edges; a highlight fades.
-    shore = plain & _highest(~_highest(plain, 2), 3)  # not counting specks of JPEG noise
-    gaps = area(shore & (_highest(sure, 4) | _highest(backdrop.contrast > 0.3, 6))) >= 0.6 * area(
-        shore
-    )
+    shore = plain & dilate(~dilate(plain, _EDGE), _BESIDE)  # not counting specks of JPEG noise
+    sharp = dilate(sure, _NEAR) | dilate(contrast > _PALE, _RIPPLE)
+    gaps = area(shore & sharp) >= _SHARP_SHORE * area(shore)
     if pale:  # a white seat differs from the backdrop by less than the noise, but on average
-        gaps &= area(backdrop.contrast < 0.45 * backdrop.noise) > 0.4 * area(plain)
-    return plain & (gaps | (area(_border(plain.shape, 1) | floor) > 0))[patches]
+        gaps &= area(contrast < _CLEAN_NOISE * backdrop.noise) > _CLEAN_SHARE * area(plain)
+    return plain & (gaps | (area(border(plain.shape) | floor) > 0))[patches]
 
 
 def _soft_shadow(contrast: np.ndarray, clear: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """What can be reached from clear backdrop without crossing any edge, however faint."""
     creased = np.abs(contrast - ndimage.uniform_filter(contrast, 3)) > _FAINTEST_CREASE
-    smooth = allowed & ~_highest(creased, 2)
+    smooth = allowed & ~dilate(creased, _EDGE)
     patches, count = ndimage.label(smooth)
     return smooth & (np.bincount(patches[clear], minlength=count + 1) > 0)[patches]
 
 
 def _without_strays(mask: np.ndarray) -> np.ndarray:
     """Drops captions, logos and dust: pieces that are small, and flat or far from the object."""
-    pieces, _ = ndimage.label(mask, _TOUCHING)
-    areas = np.bincount(pieces[mask])
-    keep = areas >= 0.25 * areas.max()
-    boxes = ndimage.find_objects(pieces)
+    labels, areas = pieces(mask)
+    keep = areas >= _MAJOR_PIECE * areas.max()
+    boxes = ndimage.find_objects(labels)
     for _ in range(2):  # highlights can cut a column from its seat, and a base from the column
-        rows, columns = _box(keep[pieces])
-        height = rows.stop - rows.start
+        rows, columns = box(keep[labels])
         for label, (own_rows, own_columns) in enumerate(boxes, 1):
-            near = max(_gap(rows, own_rows) / 0.05, _gap(columns, own_columns) / 0.01) < height
-            keep[label] |= near and own_rows.stop - own_rows.start > 0.08 * height
-    return keep[pieces]
+            gap = max(_gap(rows, own_rows) / _GAP_UP, _gap(columns, own_columns) / _GAP_ACROSS)
+            keep[label] |= gap < length(rows) and length(own_rows) > _TALL_PIECE * length(rows)
+    return keep[labels]
 
 
 def _gap(first: slice, second: slice) -> int:

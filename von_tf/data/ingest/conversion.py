@@ -4,37 +4,42 @@ import collections
 import concurrent.futures
 import dataclasses
 import json
-import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import loky
 import numpy as np
-from tqdm import tqdm
 
-from von_tf.data import store
+from von_tf import process
+from von_tf.data import rows, store
 from von_tf.errors import UserError
 
 # Part of every file's name. Raise it when the same input would be converted differently.
-_REVISION = 1
+_REVISION = 2
 _WAITING_PER_WORKER = 4
 _WORKER_BYTES, _WORKER_BYTES_PER_VOXEL = 2**28, 90
 # Starting workers takes longer than this many small jobs.
 _FEW_JOBS = 3
+# The workers fill the cores already.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "IGL_NUM_THREADS": "1"}
 
-# A row and its digest, or the cause of a failure.
-Result = tuple[np.ndarray, str] | str
+# Values in [0, 1], and a note on anything that was changed to get them.
+Converted = tuple[np.ndarray, str]
+# A packed row, its digest and its note; or the cause of a failure.
+Result = tuple[bytes, str, str] | str
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """`convert` gives values in [0, 1] or raises `UserError`; it must be picklable."""
+    """`convert` must be picklable, and raises `UserError` for a file that it cannot use."""
 
     name: str
     inputs: tuple[Path, ...]
-    convert: Callable[[], np.ndarray]
+    convert: Callable[[], Converted]
 
     def stamp(self) -> str:
         """Changes when an input does."""
@@ -49,14 +54,13 @@ class Item:
     name: str
     row: int
     digest: str
+    note: str = ""
 
 
 def default_workers(sizes: store.Sizes) -> int:
     """One per core, unless together they would take over half the memory."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     each = _WORKER_BYTES + _WORKER_BYTES_PER_VOXEL * sizes.voxel_size**3
-    return max(1, min(cores or 1, memory // 2 // each))
+    return max(1, min(process.core_count(), process.memory_bytes() // 2 // each))
 
 
 class Converter:
@@ -66,17 +70,17 @@ class Converter:
         self, folder: Path, kind: str, shape: tuple[int, ...], settings: object, workers: int
     ) -> None:
         stem = f"{kind}-{store.digest([_REVISION, shape, settings])}"
-        self.rows = store.RowFile(folder / f"{stem}.bin", shape)
+        self.rows = rows.RowFile(folder / f"{stem}.bin", shape)
         self.converted = 0
         self._journal, self._kind, self._workers = folder / f"{stem}.jsonl", kind, workers
         self._done: dict[str, Item] = {}
         lines = self._journal.read_bytes().split(b"\n")[:-1] if self._journal.exists() else []
-        stored, valid_bytes = len(self.rows), 0
+        valid_bytes = 0
         for line in lines:
-            stamp, name, row, digest = json.loads(line)
-            if row >= stored:
+            stamp, *item = json.loads(line)
+            if not self.rows.holds(Item(*item).row):
                 break
-            self._done[stamp] = Item(name, row, digest)
+            self._done[stamp] = Item(*item)
             valid_bytes += len(line) + 1
         # Drops what a crash left: half a line, or lines whose rows were lost.
         with self._journal.open("ab") as journal:
@@ -88,52 +92,68 @@ class Converter:
         stamps = {job.name: job.stamp() for job in jobs}
         missing = [job for job in jobs if stamps[job.name] not in self._done]
         problems = {}
-        bar = tqdm(total=len(missing), desc=self._kind, disable=None, leave=False)
-        with bar, self._journal.open("a", buffering=1) as journal:
-            for job, result in zip(missing, _results(missing, self._workers), strict=True):
-                bar.update()
-                if isinstance(result, str):
-                    problems[job.name] = result
-                    continue
-                values, digest = result
-                if digest not in self._row_of:
-                    self._row_of[digest] = self.rows.append(values)
-                item = self._done[stamps[job.name]] = Item(job.name, self._row_of[digest], digest)
-                print(json.dumps([stamps[job.name], *dataclasses.astuple(item)]), file=journal)
+        results = _results(missing, self._workers)
+        for job, result in zip(process.progress(missing, self._kind), results, strict=True):
+            if isinstance(result, str):
+                problems[job.name] = result
+            else:
+                self._record(stamps[job.name], job.name, *result)
                 self.converted += 1
         return [self._done[stamps[job.name]] for job in jobs if job.name not in problems], problems
 
+    def derive(self, item: Item, change: Callable[[np.ndarray], np.ndarray], note: str) -> Item:
+        """The item with its row changed in the way that `note` describes."""
+        stamp = store.digest([item.name, item.digest, note])
+        if stamp not in self._done:
+            row, notes = change(self.rows[item.row]), "; ".join(filter(None, (item.note, note)))
+            self._record(stamp, item.name, rows.pack(row), store.digest(row), notes)
+        return self._done[stamp]
 
-def _attempt(convert: Callable[[], np.ndarray]) -> Result:
-    try:
-        values = store.to_bytes(convert())
-    except (UserError, OSError) as error:
+    def _record(self, stamp: str, name: str, packed: bytes, digest: str, note: str) -> None:
+        if digest not in self._row_of:
+            self._row_of[digest] = self.rows.append(packed)
+        item = self._done[stamp] = Item(name, self._row_of[digest], digest, note)
+        with self._journal.open("a") as journal:
+            print(json.dumps([stamp, *dataclasses.astuple(item)]), file=journal)
+
+
+def cause_of(error: Exception) -> str:
+    """Why a file could not be used. One file's failure, however odd, never stops the others."""
+    if isinstance(error, UserError | OSError):
         return str(error)
-    return values, store.digest(values)
+    return f"an unexpected error, which may be von_tf's own ({type(error).__name__}: {error})"
 
 
-def _start_worker() -> None:
+def _attempt(convert: Callable[[], Converted]) -> Result:
+    try:
+        values, note = convert()
+        row = rows.to_bytes(values)
+    except Exception as error:
+        return cause_of(error)
+    return rows.pack(row), store.digest(row), note
+
+
+def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ["IGL_NUM_THREADS"] = "1"
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    threading.Thread(target=_leave_with, args=[parent], daemon=True).start()
 
 
-def _leave_with_parent() -> None:
+def _leave_with(parent: int) -> None:
     """A pool's workers would wait for ever on a parent that was killed."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def _results(jobs: list[Job], workers: int) -> Iterator[Result]:
     if workers == 1 or len(jobs) <= _FEW_JOBS:
         yield from (_attempt(job.convert) for job in jobs)
         return
-    # Read by each worker as it loads NumPy; the workers fill the cores already.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Forking is unsafe once TensorFlow has started its threads.
-    context = multiprocessing.get_context("spawn")
-    pool = concurrent.futures.ProcessPoolExecutor(workers, context, _start_worker)
+    # Forking is unsafe once TensorFlow has started, and the standard library's other ways run the
+    # user's script again in each worker.
+    pool = loky.ProcessPoolExecutor(
+        workers, initializer=_start_worker, initargs=[os.getpid()], env=_ONE_THREAD
+    )
     waiting: collections.deque[tuple[str, concurrent.futures.Future[Result]]] = collections.deque()
     try:
         for number, job in enumerate(jobs, 1):
@@ -147,4 +167,4 @@ def _results(jobs: list[Job], workers: int) -> Iterator[Result]:
             "of memory: run again with fewer --workers."
         ) from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=bool(waiting))

@@ -1,24 +1,28 @@
-"""Finding the objects and photos in a folder tree, and passing over everything else."""
+"""Finding the objects and photos in a folder tree, and accounting for everything else."""
 
 import collections
 import os
 import re
 import unicodedata
 import urllib.parse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from von_tf.errors import UserError
 from von_tf.io import images, meshes, volumes
+from von_tf.io.text import read_text
 
 # Of one object's files, the first format in this order that can be read is used.
 _SHAPE_SUFFIXES = (*meshes.SUFFIXES, *volumes.SUFFIXES, *meshes.FOREIGN_SUFFIXES)
 _SHAPENET_STEM = "model_normalized"
-_MASK_ENDING = re.compile(r"[-_.]mask$")
+_PLY_HEADER_BYTES = 2**12
 
 
-def walk(root: Path) -> list[Path]:
-    """Every visible file under `root`, in order. Links are followed once."""
+def walk(root: Path, hidden: list[Path] | None = None) -> list[Path]:
+    """Every visible file under `root`, in order. Links are followed once.
+
+    The hidden files and folders that it passes are added to `hidden`.
+    """
     if not root.exists():
         raise UserError(f"there is no folder {root}.")
     if root.is_file():
@@ -32,10 +36,14 @@ def walk(root: Path) -> list[Path]:
 
     found, seen = [], set()
     for folder, subfolders, names in os.walk(root, onerror=stop, followlinks=True):
-        real = Path(folder).resolve()
-        subfolders[:] = [] if real in seen else sorted(filter(visible, subfolders))
-        found += [] if real in seen else [Path(folder, name) for name in names if visible(name)]
+        if (real := Path(folder).resolve()) in seen:
+            subfolders.clear()
+            continue
         seen.add(real)
+        if hidden is not None:
+            hidden += [Path(folder, name) for name in names + subfolders if not visible(name)]
+        subfolders[:] = sorted(filter(visible, subfolders))
+        found += [Path(folder, name) for name in names if visible(name)]
     return sorted(found)
 
 
@@ -53,45 +61,56 @@ def match_key(name: str) -> str:
     return path.as_posix()
 
 
+def is_shape(path: Path) -> bool:
+    return path.suffix.lower() in _SHAPE_SUFFIXES
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in images.SUFFIXES | images.FOREIGN_SUFFIXES
+
+
 def find_shapes(root: Path) -> list[list[Path]]:
     """For each object, its files, the preferred one first."""
     objects = collections.defaultdict(list)
-    for path in walk(root):
-        if path.suffix.lower() in _SHAPE_SUFFIXES:
-            stem = re.sub(r"\.(solid|surface)$", "", path.stem)
-            objects[
-                path.parent, _SHAPENET_STEM if stem.startswith(_SHAPENET_STEM) else stem
-            ].append(path)
+    for path in filter(is_shape, walk(root)):
+        stem = re.sub(r"\.(solid|surface)$", "", path.stem)
+        shared_stem = _SHAPENET_STEM if stem.startswith(_SHAPENET_STEM) else stem
+        objects[path.parent, shared_stem].append(path)
     return [
         sorted(paths, key=lambda path: _SHAPE_SUFFIXES.index(path.suffix.lower()))
         for paths in objects.values()
     ]
 
 
-def find_photos(root: Path, masks: Iterable[Path] = ()) -> tuple[list[Path], list[Path]]:
-    """The photos, and the pictures that are meshes' textures."""
+def companions(path: Path) -> list[Path]:
+    """The other files that a shape's geometry may be read from."""
+    if path.suffix.lower() == ".gltf":
+        return [Path(name) for name in _named_files(path) if not is_picture(Path(name))]
+    return [path.with_name(f"{path.name}.info")]
+
+
+def find_photos(root: Path) -> tuple[list[Path], list[Path]]:
+    """The pictures that may be photos, and those that are meshes' textures."""
     files = walk(root)
-    named = {name.casefold() for path in files for name in _texture_paths(path)}
+    named = {name.casefold() for path in files for name in _named_files(path)}
     shapenet = {p.parent.parent / "images" for p in files if p.name == f"{_SHAPENET_STEM}.obj"}
-    mask_files = {path.resolve() for path in masks}
     photos: list[Path] = []
     textures: list[Path] = []
-    for path in files:
-        if path.suffix.lower() not in images.SUFFIXES | images.FOREIGN_SUFFIXES:
-            continue
-        if path.parent in shapenet or os.path.normpath(path).casefold() in named:
-            textures.append(path)
-        elif not mask_files or path.resolve() not in mask_files:
-            photos.append(path)
+    for path in filter(is_picture, files):
+        is_texture = path.parent in shapenet or os.path.normpath(path).casefold() in named
+        (textures if is_texture else photos).append(path)
     return photos, textures
 
 
-def _texture_paths(path: Path) -> Iterator[str]:
+def _named_files(path: Path) -> Iterator[str]:
+    """Where the textures and buffers that a material or a mesh names may lie."""
     suffix = path.suffix.lower()
     if suffix not in (".mtl", ".gltf", ".ply") or not path.is_file():
         return
-    with path.open(encoding="utf-8", errors="replace") as file:
-        text = file.read(2**12 if suffix == ".ply" else -1)
+    try:
+        text = read_text(path, most_bytes=_PLY_HEADER_BYTES if suffix == ".ply" else -1)
+    except PermissionError:  # If it is wanted as a shape, it is named as unusable then.
+        return
     if suffix == ".gltf":
         uris = re.findall(r'"uri"\s*:\s*"((?!data:)[^"]*)"', text)
         names = [urllib.parse.unquote(uri) for uri in uris]
@@ -105,14 +124,3 @@ def _texture_paths(path: Path) -> Iterator[str]:
         relative = PurePosixPath(name.replace("\\", "/"))
         yield os.path.normpath(path.parent / relative)
         yield os.path.normpath(path.parent / relative.name)
-
-
-def find_masks(root: Path, photos: Path) -> dict[str, Path]:
-    """Mask files by the `match_key` of their photos. A name may end in "_mask", and must
-    where masks and photos share a folder."""
-    files = [path for path in walk(root) if path.suffix.lower() in images.SUFFIXES]
-    if root.resolve() == photos.resolve():
-        files = [path for path in files if _MASK_ENDING.search(match_key(path.name))]
-    if not files:
-        raise UserError(f"there are no masks in --masks={root}.")
-    return {match_key(_MASK_ENDING.sub("", match_key(name_of(path, root)))): path for path in files}

@@ -7,12 +7,13 @@ from von_tf.data.ingest.conversion import Item
 
 @dataclasses.dataclass
 class Tally:
-    """For shapes or for photos. The dictionaries go from a name to a cause or an original."""
+    """For shapes or photos. The dictionaries go from a name to a cause, a note or an original."""
 
     splits: dict[str, list[Item]] = dataclasses.field(
         default_factory=lambda: {"train": [], "test": []}
     )
     unusable: dict[str, str] = dataclasses.field(default_factory=dict)
+    changed: dict[str, str] = dataclasses.field(default_factory=dict)
     duplicates: dict[str, str] = dataclasses.field(default_factory=dict)
     passed_over: dict[str, str] = dataclasses.field(default_factory=dict)
     look_alikes: list[list[Item]] = dataclasses.field(default_factory=list)
@@ -39,9 +40,10 @@ class Outcome:
         return sum(len(tally.unusable) for tally in self.tallies)
 
     def messages(self) -> list[str]:
-        """A line for each file that is left out for a fault or as a duplicate, and the remarks."""
+        """A line for each file that is changed, a duplicate or unusable, and the remarks."""
         lines = []
         for tally in self.tallies:
+            lines += [f"changed: {name}: {how}" for name, how in tally.changed.items()]
             lines += [f"duplicate: {name}: same as {of}" for name, of in tally.duplicates.items()]
             lines += [f"unusable: {name}: {why}" for name, why in sorted(tally.unusable.items())]
         if groups := sum(len(tally.look_alikes) for tally in self.tallies):
@@ -53,7 +55,7 @@ class Outcome:
             "held out": sum(len(tally.splits["test"]) for tally in self.tallies),
             "newly converted": sum(tally.converted for tally in self.tallies),
             "duplicates": sum(len(tally.duplicates) for tally in self.tallies),
-            "textures or other formats": sum(len(tally.passed_over) for tally in self.tallies),
+            "passed over": sum(len(tally.passed_over) for tally in self.tallies),
             "unusable": self.unusable,
         }
         held_out, converted, *left_out = (f"{count} {what}" for what, count in counts.items())

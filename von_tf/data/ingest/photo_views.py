@@ -10,7 +10,10 @@ from von_tf.data import store
 from von_tf.data.ingest import view_estimation
 from von_tf.data.ingest.conversion import Item
 from von_tf.data.ingest.discovery import match_key
+from von_tf.data.ingest.outcome import Outcome
+from von_tf.data.rows import RowFile
 from von_tf.errors import UserError
+from von_tf.formats.schema import StatedView
 from von_tf.geometry.representation import Representation, field_to_occupancy
 from von_tf.geometry.view_range import ViewRange
 from von_tf.geometry.voxels import fit_grid
@@ -20,7 +23,7 @@ from von_tf.io.pose_files import View, read_views
 _LARGEST_CANDIDATE = 32
 
 
-def stated_views(path: Path, names: list[str]) -> tuple[dict[str, View], list[str]]:
+def given_views(path: Path, names: list[str]) -> tuple[dict[str, View], list[str]]:
     """The views that a file gives to the named photos, and remarks on how they were matched."""
     rows = read_views(path)
     if rows[0][0] is None:
@@ -65,13 +68,49 @@ def _one_ends_with_other(first: str, second: str) -> bool:
     return f"/{first}".endswith(f"/{second}") or f"/{second}".endswith(f"/{first}")
 
 
+def merge_stated(
+    before: list[StatedView], given: dict[str, View], file: Path | None, photos: list[Item]
+) -> list[StatedView]:
+    """The views stated in earlier calls and in this one. A file replaces what it said before."""
+    source = str(file.resolve()) if file else None
+    digests = {photo.name: photo.digest for photo in photos}
+    stated = {entry["name"]: entry for entry in before if entry["source"] != source}
+    for name, view in given.items():
+        digest = digests.get(name, "")
+        stated[name] = StatedView(name=name, digest=digest, view=list(view), source=source or "")
+    return list(stated.values())
+
+
+def all_views(
+    stated: list[StatedView], outcome: Outcome, estimator: "ViewEstimator", rows: RowFile
+) -> dict[str, View]:
+    """A view for every photo, or for none. A photo that was renamed is known by its content."""
+    by_name, by_digest = ({e[key]: e["view"] for e in stated} for key in ("name", "digest"))
+    views = {
+        photo.name: (view[0], view[1])
+        for photo in outcome.photos.kept
+        if (view := by_name.get(photo.name) or by_digest.get(photo.digest))
+    }
+    lacking = [photo for photo in outcome.photos.kept if photo.name not in views]
+    if views:
+        outcome.remarks.append(f"{len(views)} of {len(outcome.photos.kept)} views are stated.")
+    if lacking and outcome.shapes.kept:
+        return views | estimator.estimate(lacking, rows)
+    if lacking and views:
+        raise UserError(
+            f"there is no view for {len(lacking)} of the photos, such as {lacking[0].name}: "
+            "add them to --views, or give --shapes to estimate them."
+        )
+    return views
+
+
 class ViewEstimator:
     """Estimates views against a sample of the shapes, and keeps the answers in `cache`."""
 
     def __init__(
         self,
         shapes: list[Item],
-        rows: store.RowFile,
+        rows: RowFile,
         representation: Representation,
         view_range: ViewRange,
     ) -> None:
@@ -87,7 +126,7 @@ class ViewEstimator:
         volume = field_to_occupancy(self._rows[shape.row] / np.float32(255), self._representation)
         return fit_grid(volume, min(len(volume), _LARGEST_CANDIDATE))
 
-    def estimate(self, photos: list[Item], rows: store.RowFile) -> dict[str, View]:
+    def estimate(self, photos: list[Item], rows: RowFile) -> dict[str, View]:
         known = json.loads(self.cache.read_bytes()) if self.cache.exists() else {}
         if missing := [photo for photo in photos if photo.digest not in known]:
             volumes = [self._volume(shape) for shape in self._candidates]

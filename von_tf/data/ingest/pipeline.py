@@ -2,120 +2,88 @@
 
 import dataclasses
 import functools
+import sys
 from pathlib import Path
 
+import numpy as np
+
 from von_tf.data import store
-from von_tf.data.ingest import discovery, splits
-from von_tf.data.ingest.conversion import Converter, Item, Job
+from von_tf.data.ingest import discovery, photo_views, splits
+from von_tf.data.ingest.conversion import Converted, Converter, Item, Job, cause_of, default_workers
+from von_tf.data.ingest.mask_pairing import pair_masks
+from von_tf.data.ingest.options import PrepareOptions
 from von_tf.data.ingest.outcome import Outcome, Tally
-from von_tf.data.ingest.photo_views import ViewEstimator, stated_views
 from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.data.photos import load_photo
 from von_tf.errors import UserError
-from von_tf.geometry.view_range import ViewRange
+from von_tf.formats import schema
+from von_tf.geometry import alignment
+from von_tf.geometry.representation import field_to_occupancy
+from von_tf.geometry.voxels import rotate_grid
 from von_tf.io.images import FOREIGN_SUFFIXES
 from von_tf.io.pose_files import View
 
 _ORIGIN = "files"
 
 
-@dataclasses.dataclass(frozen=True)
-class Sources:
-    """Where the input is and how to read it. The fields are `prepare`'s flags."""
-
-    shapes: Path | None = None
-    images: Path | None = None
-    masks: Path | None = None
-    views: Path | None = None
-    shape_up: str | None = None
-    shape_front: str | None = None
-    shape_key: str | None = None
-    xray: bool = False
-    view_range: ViewRange = dataclasses.field(default_factory=ViewRange)
-
-    def __post_init__(self) -> None:
-        if not self.shapes and not self.images:
-            raise UserError("nothing to prepare: give --shapes, --images or --builtin.")
-        for flag in ("masks", "views", "xray"):
-            if getattr(self, flag) and not self.images:
-                raise UserError(f"--{flag} is about photos: give --images too.")
-        if self.xray and self.masks:
-            raise UserError("--xray pictures are not masked: leave out --masks.")
-
-
-class NothingUsable(UserError):
-    """Carries the outcome, which names each file's fault."""
-
-    def __init__(self, outcome: Outcome, kind: str) -> None:
-        super().__init__(f"none of the {kind} is usable: {outcome.unusable} unusable, named above.")
-        self.outcome = outcome
-
-
-def prepare(
-    sources: Sources, out: Path, sizes: store.Sizes, test_fraction: float = 0, workers: int = 1
-) -> Outcome:
+def prepare(options: PrepareOptions, out: Path) -> Outcome:
     """Writes the data set, or brings it up to date. The outcome accounts for every file."""
-    reader = ShapeReader(
-        sizes.voxel_size,
-        sizes.representation,
-        sources.shape_up,
-        sources.shape_front,
-        sources.shape_key,
-    )
-    outcome = Outcome()
-    objects = discovery.find_shapes(sources.shapes) if sources.shapes else []
-    if sources.shapes and not objects:
-        raise UserError(f"there are no meshes or voxel files in --shapes={sources.shapes}.")
-    photo_names, photo_jobs = _photo_jobs(sources, sizes.image_size, outcome.photos)
-    views: dict[str, View] = {}
-    if sources.views:
-        views, outcome.remarks = stated_views(sources.views, photo_names)
+    sizes = store.Sizes(options.voxel_size, options.image_size, options.representation)
+    axes = options.shape_up, options.shape_front
+    reader = ShapeReader(sizes.voxel_size, sizes.representation, *axes, options.shape_key)
+    outcome, workers = Outcome(), options.workers or default_workers(sizes)
+    objects = discovery.find_shapes(options.shapes) if options.shapes else []
+    if options.shapes and not objects:
+        raise UserError(f"there are no meshes or voxel files in --shapes={options.shapes}.")
+    photo_names, photo_jobs = _photo_jobs(options, outcome)
+    _name_the_rest(options, out, outcome)
+    given: dict[str, View] = {}
+    if options.views:
+        given, remarks = photo_views.given_views(options.views, photo_names)
+        outcome.remarks += remarks
 
-    with store.claim(out, _ORIGIN) as manifest:
-        for kind in ("shapes", "images"):
-            if manifest.get("splits", {}).get("train", {}).get(kind) and not getattr(sources, kind):
-                raise UserError(
-                    f"{out} would lose its {kind}: give --{kind} again, or a new --out."
-                )
+    with store.claim(out, _ORIGIN):
+        earlier = store.earlier_manifest(out)
+        _require_nothing_lost(earlier, options, out)
         shapes = Converter(out, "shapes", sizes.grid, dataclasses.astuple(reader), workers)
-        photos = Converter(out, "images", sizes.picture, sources.xray, workers)
-        if sources.shapes:
-            items = _convert_shapes(objects, sources.shapes, reader, shapes, outcome.shapes)
-            _sort_out(items, shapes, splits.SHAPES, test_fraction, outcome.shapes)
-            if not items:
-                raise NothingUsable(outcome, "shapes")
-        if sources.images:
+        photos = Converter(out, "images", sizes.picture, options.xray, workers)
+        if options.shapes:
+            items = _convert_shapes(objects, options.shapes, reader, shapes, outcome.shapes)
+            _require_some(items, outcome, "shapes")
+            items = _aligned(items, shapes, sizes) if options.align else items
+            _sort_out(items, shapes, splits.SHAPES, options.test_fraction, outcome.shapes)
+        if options.images:
             items, problems = photos.run(photo_jobs)
             outcome.photos.unusable |= problems
-            _sort_out(items, photos, splits.PHOTOS, test_fraction, outcome.photos)
-            if not items:
-                raise NothingUsable(outcome, "photos")
+            _require_some(items, outcome, "photos")
+            _sort_out(items, photos, splits.PHOTOS, options.test_fraction, outcome.photos)
 
-        lacking = [photo for photo in outcome.photos.kept if photo.name not in views]
-        caches: tuple[Path, ...] = ()
-        if lacking and sources.shapes:
-            estimator = ViewEstimator(
-                outcome.shapes.splits["train"],
-                shapes.rows,
-                sizes.representation,
-                sources.view_range,
-            )
-            views |= estimator.estimate(lacking, photos.rows)
-            caches = (estimator.cache,)
-            if sources.views:
-                outcome.remarks.append(
-                    f"{len(lacking)} photos have no stated view: it is estimated."
-                )
-        elif lacking and sources.views:
-            raise UserError(
-                f"{sources.views} has no view for {len(lacking)} of the photos, such as "
-                f"{lacking[0].name}: add them, or give --shapes to estimate them."
-            )
-        files = {"shapes": shapes.rows, "images": photos.rows}
-        store.publish(
-            out, _ORIGIN, sizes, files, *_describe(outcome, views, sizes), caches, sources.xray
+        before = earlier["stated_views"] if earlier else []
+        stated = photo_views.merge_stated(before, given, options.views, outcome.photos.kept)
+        estimator = photo_views.ViewEstimator(
+            outcome.shapes.splits["train"], shapes.rows, sizes.representation, options.view_range
         )
+        views = photo_views.all_views(stated, outcome, estimator, photos.rows)
+        files = {"shapes": shapes.rows, "images": photos.rows}
+        manifest = store.describe(_ORIGIN, sizes, files, *_describe(outcome, views, sizes))
+        manifest.update({"xray": options.xray, "options": options.kept(), "stated_views": stated})
+        store.publish(out, manifest, also_keep=(estimator.cache,))
     return outcome
+
+
+def _require_nothing_lost(
+    earlier: schema.Manifest | None, options: PrepareOptions, out: Path
+) -> None:
+    train = earlier["splits"]["train"] if earlier else store.empty_split()
+    for kind, rows in (("shapes", train["shapes"]), ("images", train["images"])):
+        if rows and not getattr(options, kind):
+            raise UserError(f"{out} would lose its {kind}: give --{kind} again, or a new --out.")
+
+
+def _require_some(items: list[Item], outcome: Outcome, kind: str) -> None:
+    if not items:
+        print(*outcome.messages(), sep="\n", file=sys.stderr)
+        raise UserError(f"none of the {kind} is usable: {outcome.unusable} unusable, named above.")
 
 
 def _convert_shapes(
@@ -129,13 +97,14 @@ def _convert_shapes(
             name = discovery.name_of(path, root)
             try:
                 count = reader.count(path)
-            except UserError as error:
-                tally.unusable[name], count = str(error), 0
+            except Exception as error:
+                tally.unusable[name], count = cause_of(error), 0
+            inputs = (path, *discovery.companions(path))
             jobs[path] = [
                 Job(
                     name if count == 1 else f"{name}[{number}]",
-                    (path, path.with_name(f"{path.name}.info"), path.with_suffix(".bin")),
-                    functools.partial(reader.read, path, number),
+                    inputs,
+                    functools.partial(reader.read_with_note, path, number),
                 )
                 for number in range(count)
             ]
@@ -153,28 +122,75 @@ def _convert_shapes(
     return items
 
 
-def _photo_jobs(sources: Sources, image_size: int, tally: Tally) -> tuple[list[str], list[Job]]:
+def _aligned(items: list[Item], converter: Converter, sizes: store.Sizes) -> list[Item]:
+    """The items, with those turned that face another way than the rest."""
+    levels = field_to_occupancy(np.arange(256) / 255, sizes.representation)
+    least_solid = int((levels >= 0.5).argmax())
+    rows = list(dict.fromkeys(item.row for item in items))
+    descriptions = [alignment.describe(converter.rows[row] >= least_solid) for row in rows]
+    pose_of = dict(zip(rows, alignment.find_poses(descriptions), strict=True))
+
+    def turned(item: Item, pose: int) -> Item:
+        turn = functools.partial(rotate_grid, rotation=alignment.ROTATIONS[pose])
+        note = "turned to match the rest: its up was {} and its front {}"
+        return converter.derive(item, turn, note.format(*alignment.POSES[pose]))
+
+    return [turned(item, pose) if (pose := pose_of[item.row]) else item for item in items]
+
+
+def _photo_jobs(options: PrepareOptions, outcome: Outcome) -> tuple[list[str], list[Job]]:
     """The name of every photo found, and a job for each that can be tried."""
-    if not sources.images:
+    if not (root := options.images):
         return [], []
-    masks = discovery.find_masks(sources.masks, sources.images) if sources.masks else {}
-    paths, textures = discovery.find_photos(sources.images, masks.values())
-    if not paths:
+    tally = outcome.photos
+    pictures, textures = discovery.find_photos(root)
+    tally.passed_over |= {discovery.name_of(path, root): "a texture" for path in textures}
+    pairing = pair_masks(pictures, root, options.masks)
+    if not pairing.photos:
         only = ", only meshes' textures" if textures else ""
-        raise UserError(f"there are no photos in --images={sources.images}{only}.")
-    tally.passed_over |= {discovery.name_of(path, sources.images): "a texture" for path in textures}
-    names = [discovery.name_of(path, sources.images) for path in paths]
+        raise UserError(f"there are no photos in --images={root}{only}.")
+    used = set() if options.xray else set(pairing.mask_of.values())
+    for spare in set(pairing.masks) - used:
+        home = root if spare.is_relative_to(root) else options.masks or root
+        tally.passed_over[discovery.name_of(spare, home)] = "a mask that no photo uses"
+    if used and not options.masks:
+        outcome.remarks.append(f"{len(used)} masks lie among the photos, and are used as masks.")
+
+    names = [discovery.name_of(path, root) for path in pairing.photos]
     jobs = []
-    for path, name in zip(paths, names, strict=True):
-        mask = masks.get(discovery.match_key(name))
+    for path, name in zip(pairing.photos, names, strict=True):
+        mask = pairing.mask_of.get(path)
         if path.suffix.lower() in FOREIGN_SUFFIXES:
             tally.unusable[name] = f"{path.suffix} files are not read: export it as JPEG or PNG"
-        elif masks and not mask:
-            tally.unusable[name] = f"no mask of the same name in {sources.masks}"
+        elif options.masks and not mask:
+            tally.unusable[name] = f"no mask of the same name in {options.masks}"
         else:
-            convert = functools.partial(load_photo, path, image_size, mask, sources.xray)
+            convert = functools.partial(_photo, path, options.image_size, mask, options.xray)
             jobs.append(Job(name, (path, mask) if mask else (path,), convert))
     return names, jobs
+
+
+def _photo(path: Path, image_size: int, mask: Path | None, xray: bool) -> Converted:
+    return load_photo(path, image_size, mask, xray), ""
+
+
+def _name_the_rest(options: PrepareOptions, out: Path, outcome: Outcome) -> None:
+    """Notes the files in the given folders that are neither shapes nor photos."""
+    folders = [
+        (options.shapes, discovery.is_shape, outcome.shapes, "not a mesh or a voxel file"),
+        (options.images, discovery.is_picture, outcome.photos, "not a picture, by its suffix"),
+    ]
+    homes = [(root.resolve(), is_wanted) for root, is_wanted, *_ in folders if root]
+    for root, _, tally, reason in folders:
+        if root is None:
+            continue
+        hidden: list[Path] = []
+        for path in discovery.walk(root, hidden):
+            place = root.resolve() / path.relative_to(root)
+            wanted = any(place.is_relative_to(home) and test(path) for home, test in homes)
+            if not wanted and not place.is_relative_to(out.resolve()):
+                tally.passed_over[discovery.name_of(path, root)] = reason
+        tally.passed_over |= {discovery.name_of(path, root): "hidden" for path in hidden}
 
 
 def _sort_out(
@@ -185,6 +201,7 @@ def _sort_out(
     tally: Tally,
 ) -> None:
     distinct, tally.duplicates = splits.drop_duplicates(items)
+    tally.changed = {item.name: item.note for item in items if item.note}
     tally.look_alikes = splits.find_look_alikes(distinct, converter.rows, likeness)
     tally.splits = splits.split(distinct, tally.look_alikes, fraction)
     tally.converted = converter.converted
@@ -192,17 +209,15 @@ def _sort_out(
 
 def _describe(
     outcome: Outcome, views: dict[str, View], sizes: store.Sizes
-) -> tuple[dict[str, store.Split], str]:
+) -> tuple[dict[str, schema.SplitEntry], str]:
     """The manifest's splits, and a fingerprint of their content that ignores names and rows."""
     described, content = {}, []
     for name in ("train", "test"):
         shapes, photos = outcome.shapes.splits[name], outcome.photos.splits[name]
-        described[name] = store.Split(
-            shapes=[item.row for item in shapes],
-            shape_names=[item.name for item in shapes],
-            images=[item.row for item in photos],
-            image_names=[item.name for item in photos],
-            views=[list(views[item.name]) for item in photos] if views else [],
-        )
-        content.append([[item.digest for item in shapes + photos], described[name].views])
+        described[name] = split = store.empty_split()
+        split["shapes"], split["images"] = ([i.row for i in items] for items in (shapes, photos))
+        split["shape_names"] = [item.name for item in shapes]
+        split["image_names"] = [item.name for item in photos]
+        split["views"] = [list(views[item.name]) for item in photos] if views else []
+        content.append([[item.digest for item in shapes + photos], split["views"]])
     return described, store.digest([dataclasses.astuple(sizes), content])

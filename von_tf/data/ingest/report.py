@@ -11,7 +11,7 @@ from PIL import Image
 
 from von_tf.data.dataset import Dataset, open_dataset
 from von_tf.data.ingest.outcome import Outcome
-from von_tf.data.store import to_bytes
+from von_tf.data.rows import to_bytes
 from von_tf.io.atomic import atomic_path
 
 _MOST_SHAPES, _MOST_PHOTOS = 100, 1000
@@ -56,15 +56,16 @@ def _accounts(outcome: Outcome) -> Iterator[str]:
     tallies = outcome.tallies
     tables: dict[str, list[tuple[str, ...]]] = {
         "Unusable": [row for tally in tallies for row in sorted(tally.unusable.items())],
+        "Changed": [row for tally in tallies for row in tally.changed.items()],
         "Duplicates, and what they repeat": [row for t in tallies for row in t.duplicates.items()],
         "Look-alikes, kept together in one split": [
             tuple(item.name for item in group) for tally in tallies for group in tally.look_alikes
         ],
-        "Passed over": [row for tally in tallies for row in tally.passed_over.items()],
+        "Passed over": [row for tally in tallies for row in sorted(tally.passed_over.items())],
     }
     for title, rows in tables.items():
         if rows:
-            state = " open" if title == "Unusable" else ""
+            state = " open" if title in ("Unusable", "Changed") else ""
             yield f"<details{state}><summary>{title} ({len(rows)})</summary><table>"
             yield from ("<tr>" + "".join(f"<td>{html.escape(c)}" for c in row) for row in rows)
             yield "</table></details>"

@@ -9,6 +9,7 @@ import numpy as np
 from von_tf.errors import UserError
 from von_tf.geometry import voxels
 from von_tf.geometry.representation import Representation
+from von_tf.geometry.strays import without_strays
 from von_tf.geometry.voxelise import mesh_to_field
 from von_tf.io import meshes, volumes
 
@@ -43,18 +44,23 @@ class ShapeReader:
 
     def read(self, path: Path, number: int = 0) -> np.ndarray:
         """The field [X, Y, Z] of one shape in a file."""
+        return self.read_with_note(path, number)[0]
+
+    def read_with_note(self, path: Path, number: int = 0) -> tuple[np.ndarray, str]:
+        """The field, and what was left out of it."""
         suffix = path.suffix.lower()
         if suffix in meshes.SUFFIXES:
             vertices, triangles = meshes.read_mesh(path)
             upright = vertices @ self._rotation(None).T
-            return mesh_to_field(upright, triangles, self.voxel_size, self.representation)
+            triangles, strays = without_strays(upright, triangles)
+            field = mesh_to_field(upright, triangles, self.voxel_size, self.representation)
+            return field, f"left out {' and '.join(strays)}" if strays else ""
         if suffix not in volumes.SUFFIXES:
             raise UserError(f"{suffix} files are not read: export it as GLB or OBJ")
-        file = _open_volumes(path, self.key, path.stat().st_mtime_ns)
-        grid = file.read(number)
+        grid, axes = _open_volumes(path, self.key, path.stat().st_mtime_ns).read(number)
         if grid.max() < 0.5:
             raise UserError("the grid is empty: no voxel is even half full")
-        grid = voxels.fit_grid(voxels.rotate_grid(grid, self._rotation(file.axes)), self.voxel_size)
+        grid = voxels.fit_grid(voxels.rotate_grid(grid, self._rotation(axes)), self.voxel_size)
         if np.isin(grid, (0, 1)).all():  # graded densities keep their insides
             grid = voxels.fill_cavities(grid > 0).astype(np.float32)
-        return voxels.occupancy_to_field(grid, self.representation)
+        return voxels.occupancy_to_field(grid, self.representation), ""

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from skimage.measure import block_reduce
 
 from von_tf.data.ingest.conversion import Item
-from von_tf.data.store import RowFile
+from von_tf.data.rows import RowFile
 
 _HELD_OUT_FOLDERS = {"test", "val", "valid", "validation"}
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
-from von_tf.cli import import_tensorflow
 from von_tf.geometry.camera import Camera
 from von_tf.geometry.view_range import ViewRange
+from von_tf.process import import_tensorflow, progress
 
 CANDIDATE_SHAPES = 256
 _SIDE = 32
@@ -39,7 +38,7 @@ def candidate_silhouettes(volumes: Sequence[np.ndarray], views: np.ndarray) -> n
         return render.sketch(batch, views, camera, find_window(batch, views, camera))[0]
 
     rendered = np.empty((len(volumes), len(views), _SIDE**2), np.float32)
-    for index, volume in enumerate(tqdm(volumes, "views", disable=None, leave=False)):
+    for index, volume in enumerate(progress(volumes, "views")):
         rendered[index] = silhouettes(volume).numpy().reshape(len(views), -1)
     return rendered
 

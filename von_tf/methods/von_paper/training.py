@@ -1,23 +1,25 @@
-"""VON as published: WGAN-GP for shapes, two cycles for texture, and both together."""
+"""The stages and losses of VON as published."""
 
-import numpy as np
 import tensorflow as tf
 
-from von_tf.config import PaperVonLosses, VonConfig
+from von_tf.data.dataset import Dataset
 from von_tf.losses.adversarial import least_squares, wasserstein
 from von_tf.losses.distances import kl_from_standard_normal, l1
 from von_tf.methods.base import built
-from von_tf.methods.von import PAPER_RANGE, VonMethod
+from von_tf.methods.von_base import PAPER_RANGE, VonMethod
+from von_tf.methods.von_paper import Hyperparameters
+from von_tf.models.configs import VonConfig
+from von_tf.models.von_paper import PaperVon
 from von_tf.networks.patch import PatchDiscriminator
 from von_tf.networks.texture_paper import PaperTranslator
 from von_tf.render.shading import on_white
-from von_tf.training.method import Batch, Losses, Stage
 from von_tf.training.noise import Noise
+from von_tf.training.stage import Batch, Losses, Stage
 
 
 class PaperVonMethod(VonMethod):
-    def __init__(self, config: VonConfig, weights: PaperVonLosses, views: np.ndarray) -> None:
-        super().__init__(config, views)
+    def __init__(self, config: VonConfig, weights: Hyperparameters, data: Dataset) -> None:
+        super().__init__(PaperVon, config, data.views, smooth=False)
         self._weights, model = weights, self.model
         size, width = config.image_size, config.image_width
 

@@ -1,5 +1,8 @@
 """What a sample of the data says about the settings that suit it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from von_tf.data.dataset import Dataset
@@ -12,13 +15,12 @@ _SYMMETRIC_IOU = 0.6
 _NEIGHBOUR_IOUS = (0.95, 0.65)
 
 
-def evenly(length: int, most: int) -> np.ndarray:
-    return np.unique(np.linspace(0, length - 1, most).astype(int))
-
-
-def solids(data: Dataset) -> list[np.ndarray]:
-    indices = evenly(len(data.volumes), _SURVEYED)
-    return [data.volumes[int(index)][..., 0] > 0.5 for index in indices]
+def suggest(data: Dataset, given: Mapping[str, Any]) -> dict[str, Any]:
+    if {"symmetric", "variety"} <= given.keys():
+        return {}
+    indices = data.volumes.spread_indices(_SURVEYED)
+    sample = [data.volumes[int(index)][..., 0] > 0.5 for index in indices]
+    return {"symmetric": is_symmetric(sample), "variety": variety(sample)}
 
 
 def is_symmetric(sample: list[np.ndarray]) -> bool:

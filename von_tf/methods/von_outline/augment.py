@@ -1,6 +1,6 @@
 """Random changes to the fast recipe's shapes and photos, each a matrix along each axis.
 
-`variety`, from 0 to 1, scales them: see methods.survey.
+`variety`, from 0 to 1, scales them: see `survey`.
 """
 
 import math
@@ -56,11 +56,11 @@ def squeeze(photos: tf.Tensor, noise: Noise, variety: float) -> tf.Tensor:
     return _resample(photos - background, rows, columns) + background
 
 
-def coarsen(masks: tf.Tensor, noise: Noise, variety: float, voxel_pixels: float) -> tf.Tensor:
+def coarsen(masks: tf.Tensor, noise: Noise, variety: float, pixels_per_voxel: float) -> tf.Tensor:
     """What voxels would make of each mask: stepped, uneven, and never thinner than it was."""
     size = masks.shape[1]
-    cells = math.ceil(size / voxel_pixels) + 2
-    cell = voxel_pixels * _between(noise, 1.0, 1.5, rank=2)
+    cells = math.ceil(size / pixels_per_voxel) + 2
+    cell = pixels_per_voxel * _between(noise, 1.0, 1.5, rank=2)
     pixels = tf.range(size, dtype=tf.float32) + 0.5
     rows, columns = (
         _tent(pixels / cell - tf.range(cells, dtype=tf.float32)[:, None] + noise.uniform(1, 1))

@@ -1,11 +1,9 @@
-"""What a method hands to the loop."""
+"""What the loop trains: stages, each with its data, its losses and its optimisers."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from von_tf.training.noise import Noise
@@ -43,22 +41,3 @@ class Stage:
     batch_scale: int = 1
     generator_period: int = 1
     preparatory: bool = False
-
-
-class Method(Protocol):
-    stages: list[Stage]
-
-    def state(self) -> dict[str, tf.Variable]:
-        """Every variable that a checkpoint must hold, by a stable name."""
-
-    def settle(self) -> None:
-        """Brings what is derived from the weights up to date. Called before each save."""
-
-    def preview(self) -> np.ndarray:
-        """A picture of samples from fixed codes."""
-
-    def symptom(self) -> str | None:
-        """What is plainly wrong with the samples, if anything."""
-
-    def save_model(self, run_dir: Path) -> None:
-        """Writes what `von_tf.load` reads."""

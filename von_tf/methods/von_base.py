@@ -3,24 +3,26 @@
 import numpy as np
 import tensorflow as tf
 
-from von_tf.config import VonConfig
-from von_tf.methods.base import AveragedMethod, built
+from von_tf.methods.base import Method, built
+from von_tf.models.configs import VonConfig
 from von_tf.models.von import Von
 from von_tf.networks.shape import VolumeEncoder, fold
-from von_tf.training.method import Batch
 from von_tf.training.noise import Noise
+from von_tf.training.stage import Batch
 
 # The paper's weights are for pictures in [-1, 1]; ours are in [0, 1].
 PAPER_RANGE = 2.0
 _VIEW_JITTER_DEGREES = 8.0
 
 
-class VonMethod(AveragedMethod):
+class VonMethod(Method):
     model: Von
     average: Von
 
-    def __init__(self, config: VonConfig, views: np.ndarray) -> None:
-        super().__init__(lambda: Von(config), views, smooth=config.recipe == "fast")
+    def __init__(
+        self, model_class: type[Von], config: VonConfig, views: np.ndarray, smooth: bool
+    ) -> None:
+        super().__init__(model_class, config, views, smooth)
         self.config = config
 
     def volume_encoder(self, width: int, outputs: int) -> VolumeEncoder:

@@ -1,22 +1,24 @@
-"""VON in minutes: shape and texture each learn from pairs, and only the last stage is a game."""
+"""The stages and losses of VON's fast recipe."""
 
 import math
 
 import numpy as np
 import tensorflow as tf
 
-from von_tf.config import FastVonLosses, VonConfig
+from von_tf.data.dataset import Dataset
 from von_tf.geometry.representation import SURFACE_FIELD, field_to_occupancy
 from von_tf.losses.adversarial import least_squares_gan
 from von_tf.losses.distances import cross_entropy_map, kl_from_standard_normal, l1, sample_mean
 from von_tf.losses.flow import flow_matching
-from von_tf.methods import augment
 from von_tf.methods.base import built
-from von_tf.methods.von import PAPER_RANGE, VonMethod
+from von_tf.methods.von_base import PAPER_RANGE, VonMethod
+from von_tf.methods.von_outline import Hyperparameters, augment
+from von_tf.models.configs import VonConfig
+from von_tf.models.von_outline import OutlineVon
 from von_tf.networks.texture import ImageEncoder
 from von_tf.render.shading import on_white
-from von_tf.training.method import Batch, Losses, Stage
 from von_tf.training.noise import Noise
+from von_tf.training.stage import Batch, Losses, Stage
 
 _STEEPNESS, _SURFACE_LOGIT = 2.0, math.log(SURFACE_FIELD / (1 - SURFACE_FIELD))
 _RECONSTRUCTION, _SHAPE_KL = 100.0, 0.05
@@ -30,9 +32,12 @@ _FILLED_WEIGHT = (1.0, 3.0)
 _ADVERSARIAL, _HAZE = (0.1, 0.7), (0.0, 1.5)
 
 
-class FastVonMethod(VonMethod):
-    def __init__(self, config: VonConfig, weights: FastVonLosses, views: np.ndarray) -> None:
-        super().__init__(config, views)
+class OutlineVonMethod(VonMethod):
+    model: OutlineVon
+    kept_networks = ("shape_encoder",)
+
+    def __init__(self, config: VonConfig, weights: Hyperparameters, data: Dataset) -> None:
+        super().__init__(OutlineVon, config, data.views, smooth=True)
         self._weights, model, size = weights, self.model, config.image_size
         self._encoder = self.volume_encoder(config.shape_width // 2, 2 * config.shape_code)
         self._discriminator = built(ImageEncoder(size, config.image_width // 2, 1), size, size, 3)
@@ -52,8 +57,8 @@ class FastVonMethod(VonMethod):
         self.stages = [
             Stage("shape", shape_share, ("fields",), self._shape, [shape], batch_scale=2),
             Stage("texture", texture_share, ("images",), self._texture, [texture]),
-            Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [steer], [discriminator],
-                  rate_scale=0.2),
+            Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [steer],
+                  [discriminator], rate_scale=0.2),
         ]  # fmt: skip
 
     def _by_variety(self, ends: tuple[float, float]) -> float:
@@ -71,7 +76,7 @@ class FastVonMethod(VonMethod):
         return flow_matching(prior, mean, tf.exp(log_variance / 2), noise.normal, noise.uniform)
 
     def _outline(self, mask: tf.Tensor, noise: Noise) -> tf.Tensor:
-        return augment.coarsen(mask, noise, self._weights.variety, self.config.voxel_pixels)
+        return augment.coarsen(mask, noise, self._weights.variety, self.config.pixels_per_voxel)
 
     def _shape(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         """Teaches the decoder as a variational auto-encoder, and the prior its codes."""
@@ -93,7 +98,7 @@ class FastVonMethod(VonMethod):
         return Losses(terms, {})
 
     def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        """Teaches the texture generator to restore each photo from the outline that voxels would give it."""
+        """Learns to restore each photo from the outline that voxels would give it."""
         photos = augment.squeeze(self.photos(batch, noise), noise, self._weights.variety)
         photo, mask = tf.split(photos, [3, 1], -1)
         outline = self._outline(mask, noise)
@@ -113,7 +118,7 @@ class FastVonMethod(VonMethod):
         return Losses(terms, {})
 
     def _joint(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        """Lets the photos steer the prior, through the texture generator, the renderer and the decoder.
+        """Lets the photos steer the prior, through the texture, the renderer and the decoder.
 
         The photos are repainted too, so that only their shapes can give the samples away. The
         decoder stays as it is: it would please the discriminator by breaking thin parts.

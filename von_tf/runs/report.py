@@ -10,6 +10,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from von_tf.io.gallery import save_picture
+from von_tf.process import is_watched
 
 _LOG_SECONDS = 5.0
 # A log file gets a line now and then; a terminal, a moving bar.
@@ -26,7 +27,7 @@ class Report:
             total=total,
             initial=min(done, total),
             miniters=0,
-            mininterval=_REDRAW_SECONDS[sys.stderr.isatty()],
+            mininterval=_REDRAW_SECONDS[is_watched()],
             maxinterval=float("inf"),
             smoothing=0,
             bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left",

@@ -1,0 +1,1 @@
+"""What data sets, checkpoints and models hold on disk, and how older ones are migrated."""

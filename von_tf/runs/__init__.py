@@ -1,0 +1,1 @@
+"""Whole jobs: a request becomes data, a method, a strategy and a run folder."""

@@ -119,7 +119,7 @@ def test_stored_names_and_settings_are_those_of_the_schema():
             "config": sorted(store.header_of(model)["config"]),
             "weights": hashlib.sha256(names.encode()).hexdigest()[:12],
         }
-    assert found == json.loads((STORED / f"schema{schema.VERSION}.json").read_text()), found
+    assert found == json.loads((STORED / f"schema{schema.VERSION}.json").read_text())
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,17 @@
 """Visual Object Networks and PlatonicGAN on TensorFlow."""
 
 import importlib
+import os
+import platform
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+# TensorFlow leaves oneDNN off on processors without AVX-512, where 3D layers then take 50 times as
+# long. It reads this when it is imported.
+if platform.system() == "Linux" and platform.machine() == "x86_64":
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
 __all__ = [
     "Camera", "UserError", "evaluate_model", "export_model", "fit", "load", "make_dataset",
     "open_dataset", "render", "save",

@@ -79,17 +79,12 @@ def test_results_replace_those_that_they_outdate_and_nothing_else(von, platonic,
 
 
 def test_an_input_is_never_replaced(von, tmp_path):
-    run("mesh", von, tmp_path, count=3)
-    run("edit", von, tmp_path, codes=tmp_path / "codes.npz")
-    before = files_in(tmp_path)
-    assert "00002.glb" in before
-    for options in (
-        {"shape": tmp_path / "00000.glb"},
-        {"codes": tmp_path / "codes.npz", "count": 1},
-    ):
-        with pytest.raises(UserError, match="is an input"):
-            run("mesh", von, tmp_path, **options)
-        assert files_in(tmp_path) == before
+    first = files_in(run("mesh", von, tmp_path, count=3))
+    before = files_in(run("edit", von, tmp_path, codes=tmp_path / "codes.npz", count=2))
+    assert before == first | {name: before[name] for name in ("edit.png", "new_codes.npz")}
+    with pytest.raises(UserError, match="is an input"):
+        run("mesh", von, tmp_path, shape=tmp_path / "00000.glb")
+    assert files_in(tmp_path) == before
 
 
 def test_a_ledger_of_the_first_release_allows_replacing_but_no_deleting(von, tmp_path):

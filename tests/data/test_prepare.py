@@ -272,7 +272,7 @@ def test_shapes_that_face_another_way_are_turned_and_listed(kind, tmp_path):
     np.save(tmp_path / "a.npy", true)
     assert not prepare(tmp_path / "same", shapes=tmp_path / "a.npy").shapes.changed
     wanted, mixed = open_dataset(tmp_path / "same").volumes[:], true.copy()
-    turns = {3: (1, (0, 2)), 8: (2, (0, 2)), 11: (1, (1, 2))}
+    turns = {3: (1, (0, 2)), 8: (2, (0, 1)), 11: (1, (1, 2))}
     for index, turn in turns.items():
         mixed[index] = np.rot90(true[index], *turn)
     np.save(tmp_path / "a.npy", mixed)

@@ -12,8 +12,15 @@ from von_tf.models.configs import ImageConfig, PlatonicConfig, ShapeConfig, VonC
 from von_tf.models.platonic import FastPlatonic
 from von_tf.models.von_outline import OutlineVon
 from von_tf.models.von_paper import PaperVon
-from von_tf.networks.layers import ThinInputConv3D, ThinOutputConv3DTranspose, double_size
+from von_tf.networks.layers import double_size
 from von_tf.networks.shape import VolumeDecoder, VolumeEncoder
+from von_tf.networks.strided import (
+    Doubling,
+    Halving,
+    ThinInputConv3D,
+    ThinOutputConv3DTranspose,
+    folding,
+)
 from von_tf.networks.weights import named_weights
 from von_tf.settings import override
 
@@ -44,6 +51,20 @@ def test_thin_output_is_a_transposed_convolution():
     kernel = kernel.transpose(0, 4, 1, 5, 2, 6, 7, 3).reshape(4, 4, 4, 2, 5)
     plain = tf.nn.conv3d_transpose(features, kernel, [2, 4, 8, 6, 2], 2) + np.array([1, -2])
     np.testing.assert_allclose(folded, plain, atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", [2, 3, 4, "transposed"])
+def test_a_folded_layer_computes_what_keras_does(kernel):
+    volume, made = RNG.normal(size=(2, 4, 8, 6, 3)).astype("f4"), []
+    for enabled in (False, True):
+        keras.utils.set_random_seed(0)
+        with folding(enabled):
+            options = {"bias_initializer": "ones"}
+            layer = (
+                Doubling(5, **options) if kernel == "transposed" else Halving(5, kernel, **options)
+            )
+        made.append(layer(volume))
+    np.testing.assert_allclose(*made, atol=1e-5)
 
 
 def test_double_size_repeats_pixels():

@@ -63,7 +63,8 @@ class Job:
         return editing.transfer(self.model, self.photo(), codes) if options.image else codes
 
     def save_codes(self, codes: Arrays) -> None:
-        np.savez(self.out / "codes.npz", **codes)  # type: ignore[arg-type]
+        name = "new_codes.npz" if self.out.is_input("codes.npz") else "codes.npz"
+        np.savez(self.out / name, **codes)  # type: ignore[arg-type]
 
     def save_mesh(self, name: str, thing: Object3D) -> None:
         # trimesh takes half a second to import, and most actions do without it.

@@ -88,6 +88,9 @@ class Results:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
+    def is_input(self, name: str) -> bool:
+        return (self._folder / name).resolve() in self._inputs
+
     def next_version(self, base: str) -> tuple[Path, Path]:
         """Where to write a numbered folder under `base`, and where it will stay for good."""
         taken = [int(p.name) for p in (self._folder / base).glob("*") if p.name.isdecimal()]
@@ -125,7 +128,7 @@ class Results:
         self._read_ledger()
         for entry in self._entries:
             # What is made from an earlier result here, such as its codes, belongs with it.
-            if (self._folder / entry.name).resolve() in self._inputs and self._is_ours(entry.name):
+            if self.is_input(entry.name) and self._is_ours(entry.name):
                 subject = entry.subject
         versions = tuple(f"{name}/" for name in self._versions)
         files = [path for path in sorted(self._staging.rglob("*")) if path.is_file()]
@@ -137,7 +140,7 @@ class Results:
         for name in (*self._versions, *new):
             self._require_free(name)
             path = self._folder / name
-            if path.resolve() in self._inputs and file_digest(path) != new[name].digest:
+            if self.is_input(name) and file_digest(path) != new[name].digest:
                 raise UserError(f"{path} is an input, and would be replaced: give another --out.")
 
         # After a crash from here on, the old files and the new are all known to be ours.
@@ -149,7 +152,7 @@ class Results:
         for entry in (entry for entry in self._entries if entry.name not in new):
             path = self._folder / entry.name
             outdated = entry.action == action or entry.subject != subject
-            if entry.command != command or not outdated or path.resolve() in self._inputs:
+            if entry.command != command or not outdated or self.is_input(entry.name):
                 kept.append(entry)
             elif self._is_ours(entry.name):
                 path.unlink()

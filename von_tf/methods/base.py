@@ -10,6 +10,7 @@ import tensorflow as tf
 from von_tf.formats import schema
 from von_tf.models.base import VIEW_POOL, Generator
 from von_tf.networks.layers import precision
+from von_tf.networks.strided import folding
 from von_tf.networks.weights import named_weights
 from von_tf.training.optimizer import Adam
 from von_tf.training.stage import Stage
@@ -37,7 +38,7 @@ class Method:
         self.model.views.assign(
             views[np.linspace(0, len(views) - 1, VIEW_POOL).round().astype(int)]
         )
-        with precision("float32"):
+        with precision("float32"), folding(False):
             self.average: Generator = model_class(config)
         self._variables = named_weights(self.model)
         self._averages = named_weights(self.average)

@@ -15,6 +15,7 @@ from von_tf.io.archive import read_archive, write_archive
 from von_tf.metrics.cache import cache_file
 from von_tf.metrics.shapes import GRID
 from von_tf.networks.resnet3d import ResNet3D
+from von_tf.networks.strided import folding
 from von_tf.networks.weights import assign_all, named_weights
 from von_tf.process import notice, progress
 
@@ -35,7 +36,8 @@ class ShapeClassifier:
         cached = cache_file(f"{name}.npz")
 
         keras.utils.set_random_seed(0)
-        self._network = ResNet3D(len(files))
+        with folding(True):  # It is small, and this form is fast on any machine.
+            self._network = ResNet3D(len(files))
         self._network(np.zeros((1, GRID, GRID, GRID), np.float32))
         weights = named_weights(self._network)
         if not cached.exists():

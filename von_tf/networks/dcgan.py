@@ -1,13 +1,15 @@
 """The baselines' networks: DCGAN in two dimensions, and 3D-GAN's generator, in three."""
 
+import functools
 import math
 
 import keras
 import tensorflow as tf
 from keras import layers
 
-from von_tf.networks.layers import ThinOutputConv3DTranspose, as_float32, leaky
+from von_tf.networks.layers import as_float32, leaky
 from von_tf.networks.shape import EMPTY_LOGIT
+from von_tf.networks.strided import Doubling, ThinOutputConv3DTranspose
 from von_tf.networks.weights import Parts
 
 
@@ -24,12 +26,13 @@ class DcganGenerator(keras.Model):
 
     def __init__(self, dimensions: int, widths: list[int]) -> None:
         super().__init__()
-        transposed = layers.Conv2DTranspose if dimensions == 2 else layers.Conv3DTranspose
+        flat = functools.partial(layers.Conv2DTranspose, kernel_size=4, strides=2, padding="same")
+        transposed = flat if dimensions == 2 else Doubling
         self.seed_shape = [4] * dimensions + widths[:1]
         self.project = layers.Dense(math.prod(self.seed_shape), use_bias=False, **_start())
         self.norms = [_batch_norm() for _ in widths]
-        self.grow = [transposed(n, 4, 2, "same", **_start()) for n in widths[1:]] + [
-            transposed(3, 4, 2, "same", **_start())
+        self.grow = [transposed(n, **_start()) for n in widths[1:]] + [
+            flat(3, **_start())
             if dimensions == 2
             else ThinOutputConv3DTranspose([EMPTY_LOGIT], gain=0.5)
         ]

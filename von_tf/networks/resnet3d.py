@@ -4,7 +4,8 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from von_tf.networks.layers import ThinInputConv3D, dense, he
+from von_tf.networks.layers import dense, he
+from von_tf.networks.strided import Halving, ThinInputConv3D
 from von_tf.networks.weights import Parts
 
 _WIDTHS = (32, 64, 128)
@@ -15,9 +16,9 @@ class Downward(layers.Layer):
 
     def __init__(self, filters: int) -> None:
         super().__init__()
-        self.first = layers.Conv3D(filters, 3, 2, "same", kernel_initializer=he())
+        self.first = Halving(filters, 3, kernel_initializer=he())
         self.second = layers.Conv3D(filters, 3, 1, "same", kernel_initializer=he(0.5))
-        self.shortcut = layers.Conv3D(filters, 2, 2, kernel_initializer=he(0.7))
+        self.shortcut = Halving(filters, 2, kernel_initializer=he(0.7))
 
     def parts(self) -> Parts:
         return {"first": self.first, "second": self.second, "shortcut": self.shortcut}

@@ -5,16 +5,9 @@ from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
-from keras import layers
 
-from von_tf.networks.layers import (
-    ThinInputConv3D,
-    ThinOutputConv3DTranspose,
-    as_float32,
-    dense,
-    he,
-    leaky,
-)
+from von_tf.networks.layers import as_float32, dense, he, leaky
+from von_tf.networks.strided import Doubling, Halving, ThinInputConv3D, ThinOutputConv3DTranspose
 from von_tf.networks.weights import Parts
 
 # Shapes start nearly empty. From half full, a discriminator's first demand is for less of
@@ -47,9 +40,7 @@ class VolumeDecoder(keras.Model):
         self.project = dense(math.prod(self.seed_shape))
         # An output of such a layer sums 8 taps of each input channel, not the 64 that Keras counts.
         self.grow = [
-            layers.Conv3DTranspose(
-                filters, 4, 2, "same", kernel_initializer=keras.initializers.RandomNormal(0, std)
-            )
+            Doubling(filters, kernel_initializer=keras.initializers.RandomNormal(0, std))
             for filters, std in zip(rest, [(4 * n) ** -0.5 for n in [first, *rest]], strict=False)
         ]
         self.to_logits = ThinOutputConv3DTranspose(start_logits, gain=0.5)
@@ -72,7 +63,7 @@ class VolumeEncoder(keras.Model):
         first, *rest = reversed(pyramid(side, width))
         self.shrink = [
             ThinInputConv3D(first),
-            *(layers.Conv3D(filters, 4, 2, "same", kernel_initializer=he()) for filters in rest),
+            *(Halving(filters, kernel_initializer=he()) for filters in rest),
         ]
         self.head = dense(outputs, gain=0.5)
 

@@ -19,6 +19,7 @@ from von_tf.geometry.camera import SAMPLES_PER_VOXEL
 from von_tf.methods.base import Method
 from von_tf.methods.recipe import Recipe
 from von_tf.networks.layers import precision
+from von_tf.networks.strided import folding
 from von_tf.runs.origin import Origin
 from von_tf.runs.request import Request, flags_of
 from von_tf.settings import check_all, fields_of, override
@@ -46,7 +47,11 @@ class Plan:
         states = random.getstate(), np.random.get_state()
         keras.utils.set_random_seed(self.loop.seed)
         try:
-            with precision("mixed_bfloat16" if is_short else "float32"), strategy.scope():
+            with (
+                precision("mixed_bfloat16" if is_short else "float32"),
+                folding(not hardware.has_fast_strides()),
+                strategy.scope(),
+            ):
                 return self.recipe.build(self.config, self.hyperparameters, self.data)
         finally:  # The caller's own random numbers go on as they would have.
             random.setstate(states[0])

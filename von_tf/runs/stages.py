@@ -49,7 +49,7 @@ def _with_loss(stage: Stage, method: Method, extra: ExtraLoss) -> Stage:
 
     def losses(batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         own = stage.losses(batch, noise, progress)
-        count = len(next(iter(batch.values())))
+        count = next(iter(batch.values())).shape[0]
         for name, term in extra(method.model, batch, noise).items():
             if name in own.generator or name in own.discriminator:
                 raise UserError(

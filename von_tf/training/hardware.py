@@ -55,6 +55,15 @@ def has_fast_bfloat16() -> bool:
     if gpus := tf.config.list_physical_devices("GPU"):
         details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
         return all(detail.get("compute_capability", (0, 0)) >= (8, 0) for detail in details)
+    return _cpu_has("avx512_bf16")
+
+
+def has_fast_strides() -> bool:
+    """Whether the gradient of a strided 3D convolution has a fast kernel."""
+    return bool(tf.config.list_physical_devices("GPU")) or _cpu_has("avx512_vnni")
+
+
+def _cpu_has(feature: str) -> bool:
     with contextlib.suppress(FileNotFoundError):
-        return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+        return feature in Path("/proc/cpuinfo").read_text()
     return False

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from von_tf.geometry.voxels import rotate_grid, rotation_to_world
+from von_tf.geometry.voxels import bounding_box, rotate_grid, rotation_to_world
 
 _AXES = [sign + axis for axis in "yzx" for sign in "+-"]
 # Each (up, front) in which a shape can lie. The first, +y and +z, is the world's own.
@@ -34,9 +34,8 @@ _TURNED_PLACES = np.stack([rotate_grid(_PLACES, rotation).ravel() for rotation i
 
 def describe(solid: np.ndarray) -> np.ndarray:
     """Two coarse, blurred copies [2, cells] of a solid: stretched to its box, and as it is."""
-    boxes = ndimage.find_objects(solid.view(np.uint8))
     copies = []
-    for copy in (solid[boxes[0]] if boxes else solid, solid):
+    for copy in (solid[bounding_box(solid)], solid):
         copy = copy.astype(np.float32)
         for length in copy.shape:
             copy = np.tensordot(copy, _averaging(length), (0, 0))

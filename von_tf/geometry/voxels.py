@@ -54,10 +54,19 @@ def _resample_axis(grid: np.ndarray, axis: int, cells: int) -> np.ndarray:
     return np.stack([slices[chosen].max(0) for chosen in sources], axis)
 
 
+def bounding_box(solid: np.ndarray) -> tuple[slice, ...]:
+    """The slices that hold a solid; the whole grid, if it is empty."""
+    flat = solid.any(2)
+    shadows = flat.any(1), flat.any(0), solid.any(0).any(0)
+    return tuple(slice(int(on.argmax()), len(on) - int(on[::-1].argmax())) for on in shadows)
+
+
 def fill_cavities(solid: np.ndarray) -> np.ndarray:
     """Fills the space that cannot be reached from outside."""
-    regions, _ = ndimage.label(np.pad(~solid, 1, constant_values=True))
-    return (regions != regions[0, 0, 0])[1:-1, 1:-1, 1:-1]
+    box, filled = bounding_box(solid), np.zeros_like(solid)
+    regions, _ = ndimage.label(np.pad(~solid[box], 1, constant_values=True))
+    filled[box] = (regions != regions[0, 0, 0])[1:-1, 1:-1, 1:-1]
+    return filled
 
 
 def occupancy_to_field(occupancy: np.ndarray, representation: Representation) -> np.ndarray:

@@ -78,10 +78,14 @@ def read_ply(path: Path) -> Mesh:
             elements.pop()
         takes = _records(file, byte_order)
         for element in filter(lambda element: element.count and element.properties, elements):
-            records = itertools.islice(takes, element.count)
+            table = _table(file, byte_order, element)
+            records = itertools.islice(takes, element.count if table is None else 0)
             if element.name == "vertex":
-                vertices = _positions(element, records)
+                rows = table if table is not None else map(element.values, records)
+                vertices = _positions(rows)
                 continue
+            if table is not None and element.name == "face":
+                triangles.append(table[element.index_property]["items"].astype(np.int64))
             indices = element.index_property if element.name in _SURFACES else ""
             for record in map(element.values, records):
                 if element.name == "face":
@@ -94,12 +98,32 @@ def read_ply(path: Path) -> Mesh:
     return vertices, np.concatenate(triangles)
 
 
-def _positions(element: _Element, records: Iterator[Take]) -> np.ndarray:
-    names, codes = list(element.properties), "".join(element.properties.values())
-    if len(codes) > len(names):
-        return np.array([[row[axis] for axis in "xyz"] for row in map(element.values, records)])
-    numbers = array.array("d", itertools.chain.from_iterable(take(codes) for take in records))
-    return np.reshape(numbers, (-1, len(names)))[:, [names.index(axis) for axis in "xyz"]]
+def _table(file: BinaryIO, byte_order: str, element: _Element) -> np.ndarray | None:
+    """All of a binary element at once, if it has no lists or they all hold three items."""
+    if not byte_order or element.name not in ("vertex", "face"):
+        return None
+    lists = [name for name, codes in element.properties.items() if codes[1:]]
+    layout = np.dtype(
+        [
+            (name, [("length", codes[0]), ("items", codes[1], 3)] if codes[1:] else codes)
+            for name, codes in element.properties.items()
+        ]
+    ).newbyteorder(byte_order)  # type: ignore[arg-type]
+    start, wanted = file.tell(), layout.itemsize * element.count
+    present = file.seek(0, io.SEEK_END) - file.seek(start)
+    if wanted <= present:
+        table = np.frombuffer(file.read(wanted), layout)
+        if all((table[name]["length"] == 3).all() for name in lists):
+            return table
+    file.seek(start)
+    return None
+
+
+def _positions(rows: np.ndarray | Iterator[dict[str, Any]]) -> np.ndarray:
+    if isinstance(rows, np.ndarray):
+        return np.stack([rows[axis] for axis in "xyz"], 1).astype(float)
+    numbers = array.array("d", (row[axis] for row in rows for axis in "xyz"))
+    return np.reshape(numbers, (-1, 3))
 
 
 def _header(file: BinaryIO) -> tuple[str, list[_Element]]:

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
-from skimage.measure import block_reduce
 
 from von_tf.data.ingest.conversion import Item
 from von_tf.data.rows import RowFile
@@ -32,8 +31,11 @@ SHAPES = Likeness(spatial_axes=3, blocks=16, tolerance=0.015)
 
 
 def _pool(values: np.ndarray, axes: int, blocks: int) -> np.ndarray:
-    block = (-(-len(values) // blocks),) * axes + (1,) * (values.ndim - axes)
-    return block_reduce(values, block, np.mean, func_kwargs={"dtype": np.float32})
+    """Means over blocks, along the first `axes`. Every side is a power of two."""
+    for axis in range(axes):
+        split = (*values.shape[:axis], blocks, -1, *values.shape[axis + 1 :])
+        values = values.reshape(split).mean(axis + 1, dtype=np.float32)
+    return values
 
 
 def drop_duplicates(items: list[Item]) -> tuple[list[Item], dict[str, str]]:

@@ -40,6 +40,7 @@ def test_a_value_keeps_its_characters(value, tmp_path):
         ("--run_dir=\N{LEFT DOUBLE QUOTATION MARK}a\N{RIGHT DOUBLE QUOTATION MARK}", "cannot read"),
         ("\N{EN DASH}steps=5", "cannot read"),
         ("steps=5", "cannot read"),
+        ("--run_dir=a -steps=5", "cannot read"),
         ("--stpes=5", "Did you mean --steps"),
         ("--steps=5 6", "a whole number"),
         ("--steps", "needs a value"),

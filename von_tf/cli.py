@@ -97,6 +97,6 @@ def _define(fields: Fields) -> flags.FlagValues:
 
 def required(given: dict[str, Any], name: str, fields: Fields) -> Any:
     """Takes a setting that the command cannot do without out of `given`."""
-    if (value := given.pop(name, None)) is None:
+    if not (value := given.pop(name, None)):
         raise UserError(f"--{name} is missing. {fields[name].metadata['help']}")
     return value

@@ -25,6 +25,9 @@ RECIPES = {
         "von", "fast", "models.von_outline:OutlineVon", "methods.von_outline:RECIPE"
     ),
     "von_paper": Entry("von", "paper", "models.von_paper:PaperVon", "methods.von_paper:RECIPE"),
+    "von_spliced": Entry(
+        "von", "spliced", "models.von_spliced:SplicedVon", "methods.von_spliced:RECIPE"
+    ),
     "platonic_fast": Entry(
         "platonic", "fast", "models.platonic:FastPlatonic", "methods.platonic:FAST"
     ),

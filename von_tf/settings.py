@@ -87,7 +87,7 @@ def _converted(kind: Any, value: Any) -> Any:
     if kind is bool:
         return _TRUTHS[str(value).lower()]
     if kind is Path:
-        return Path(value).expanduser() if os.fspath(value) else None
+        return Path(value).expanduser() if os.fspath(value) else ""
     if typing.get_origin(kind) is tuple:
         items = [item.strip() for item in value.split(",")] if isinstance(value, str) else value
         if typing.get_args(kind)[0] is str:
@@ -117,9 +117,10 @@ def require_known(name: str, known: Iterable[str]) -> None:
 
 
 def override(defaults: Group, settings: Mapping[str, Any]) -> Group:
-    """The dataclass `defaults`, with those of the `settings` that are its fields."""
-    names = {field.name for field in dataclasses.fields(defaults)}
-    return dataclasses.replace(defaults, **{name: settings[name] for name in names & set(settings)})
+    """The dataclass `defaults`, with those of the `settings` that are its fields. "" clears one."""
+    names = {field.name for field in dataclasses.fields(defaults)} & set(settings)
+    values = {name: None if settings[name] == "" else settings[name] for name in names}
+    return dataclasses.replace(defaults, **values)
 
 
 def to_stored(group: Any) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def main(flags: cli.Arguments) -> None:
         if request.run.stages and stage.name not in request.run.stages:
             continue
         size = loop.batch_size * stage.batch_scale
-        streams = {name: getattr(data, name) for name in stage.streams}
+        streams = stage.sources(data)
         batches = feed.batches(streams, loop.seed, size, [range(size)], number)
         step = make_step(stage, loop, strategy)
         compiled = tf.function(step, jit_compile=True, autograph=False)

@@ -256,6 +256,14 @@ def test_a_later_run_keeps_the_views_and_settings_given_before(tmp_path, photos,
     assert splits[1].images.shape == (2, 32, 32, 4)
 
 
+def test_a_folder_of_masks_is_kept_until_it_is_cleared(tmp_path, photos, photo):
+    photo(0)[1].save(made(tmp_path / "masks/0.png"))
+    flags = f"--images={photos}", f"--out={tmp_path}/data"
+    for more, count in (([f"--masks={tmp_path}/masks"], 1), ([], 1), (["--masks="], 6)):
+        assert command(*flags, *more).returncode == 0
+        assert len(open_dataset(tmp_path / "data").images) == count
+
+
 def test_an_unexpected_error_names_its_file_and_stops_no_other(tmp_path, photos, monkeypatch):
     def odd(path, *rest):
         return 1 / 0 if path.name == "4.png" else read_photo(path, *rest)

@@ -45,7 +45,11 @@ def tiny(model_class: type[Generator], **settings: object) -> Generator:
             weight.assign((0.0 if settings.get("representation") == "df" else 0.2) * weight)
         elif name.endswith(("bias", "beta", "gamma", "moving_mean")):
             weight.assign_add(random.normal(0, 0.1, weight.shape).astype(np.float32))
-        elif name.endswith(("silhouettes", "cameras")):
+        elif name.endswith("prior/splices"):
+            weight.assign(random.integers(2, 7, weight.shape).astype(np.float32))
+        elif name.endswith("prior/frames"):
+            weight.assign(random.uniform(-0.1, 0, weight.shape).astype(np.float32))
+        elif name.endswith(("silhouettes", "cameras", "prior/codes", "prior/keys")):
             weight.assign(random.random(weight.shape, np.float32))
     model.views.assign(random.uniform([-60, 0], [60, 30], model.views.shape))
     return model

@@ -15,6 +15,7 @@ from von_tf.models.base import Generator
 from von_tf.models.baselines import ImageGan, ShapeGan
 from von_tf.models.platonic import FastPlatonic, PaperPlatonic
 from von_tf.models.von_paper import PaperVon
+from von_tf.models.von_spliced import SplicedVon
 from von_tf.ops import kernel
 
 BOTH = ["savedmodel", "onnx"]
@@ -49,6 +50,12 @@ def visible_files(out: Path) -> dict[str, bytes]:
             id="colour",
         ),
         pytest.param(PaperPlatonic, PAPER_HULL, PLATONIC, id="hull"),
+        pytest.param(
+            SplicedVon,
+            {"symmetric": True},
+            {"generate", "shape", "render", "encode_texture"},
+            id="spliced",
+        ),
         pytest.param(ShapeGan, {}, {"generate"}, id="shape_gan"),
     ],
 )

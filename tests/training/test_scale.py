@@ -47,7 +47,7 @@ def test_every_step_lowers_through_xla(kind, tiny_plan):
     strategy = tf.distribute.get_strategy()
     for stage in plan.build(strategy).stages:
         size = loop.batch_size * stage.batch_scale
-        batch = {name: tf.constant(getattr(data, name)[:size]) for name in stage.streams}
+        batch = {name: tf.constant(rows[:size]) for name, rows in stage.sources(data).items()}
         step = tf.function(make_step(stage, loop, strategy), jit_compile=True, autograph=False)
         lower = step.experimental_get_compiler_ir([batch], tf.constant(0, tf.int64), 0.0)
         assert "VonRayMarch" not in lower(stage="hlo")

@@ -17,6 +17,7 @@ from von_tf.training.step import make_step, repeatable_sums
 KINDS = {
     "von": {},
     "von_paper": {"recipe": "paper"},
+    "von_spliced": {"recipe": "spliced"},
     "platonic": {"method": "platonic", "supervision": "mixed"},
     "platonic_paper": {"method": "platonic", "recipe": "paper"},
     **{name: {"method": name} for name in ("dcgan", "lsgan", "wgan_gp", "gan3d")},
@@ -51,7 +52,7 @@ def first_updates(request, strategy, start):
         size = loop.batch_size * stage.batch_scale
         share = size // strategy.num_replicas_in_sync
         rows = [range(first, first + share) for first in range(0, size, share)]
-        streams = {name: getattr(data, name) for name in stage.streams}
+        streams = stage.sources(data)
         step = tf.function(make_step(stage, loop, strategy), autograph=False)
         step(next(feed.batches(streams, 0, size, rows, 0)), np.array(0), np.array(0.5, "f4"))
         after |= {f"{stage.name}/{name}": v.numpy() for name, v in method.state().items()}

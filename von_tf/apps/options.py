@@ -72,7 +72,7 @@ class Options:
 
 def read_options(action: str, given: Mapping[str, Any]) -> Options:
     """Refuses any setting that would do nothing."""
-    given = {k: v for k, v in check_all(fields_of(Options), given).items() if v is not None}
+    given = {k: v for k, v in check_all(fields_of(Options), given).items() if v != ""}
     for name in given:
         if name not in ACTIONS[action]:
             raise UserError(f"--{name} does nothing for {action}: leave it out.")

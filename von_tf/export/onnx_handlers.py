@@ -22,18 +22,20 @@ def _node(graph: Graph, op: str, *inputs: str | list[int] | np.ndarray, **attrib
     return graph.make_node(op, names, attr=attributes).output[0]
 
 
-def _conv_slabs(graph: Graph, volumes: str, sides: list[int], kernel: np.ndarray) -> str:
-    """Convolves each slab in X of [B, X, Y, Z, C], padded by one, with a kernel [2, 2, C, F].
+def _conv_slabs(
+    graph: Graph, volumes: str, sides: list[int], kernel: np.ndarray, pad: int = 1
+) -> str:
+    """Convolves each slab in X of [B, X, Y, Z, C], after padding, with a kernel [k, k, C, F].
 
     ONNX Runtime's 2D convolution is its fastest, and absorbs the transposes around it.
     """
     x, y, z = sides
-    channels, filters = kernel.shape[2:]
+    (channels, filters), growth = kernel.shape[2:], 2 * pad + 1 - len(kernel)
     slabs = _node(graph, "Reshape", volumes, [-1, y, z, channels])
     slabs = _node(graph, "Transpose", slabs, perm=[0, 3, 1, 2])
-    slabs = _node(graph, "Conv", slabs, kernel.transpose(3, 2, 0, 1), pads=[1] * 4)
+    slabs = _node(graph, "Conv", slabs, kernel.transpose(3, 2, 0, 1), pads=[pad] * 4)
     slabs = _node(graph, "Transpose", slabs, perm=[0, 2, 3, 1])
-    return _node(graph, "Reshape", slabs, [-1, x, y + 1, z + 1, filters])
+    return _node(graph, "Reshape", slabs, [-1, x, y + growth, z + growth, filters])
 
 
 def _shifted(graph: Graph, volumes: str, tap: int) -> str:
@@ -41,12 +43,23 @@ def _shifted(graph: Graph, volumes: str, tap: int) -> str:
     return _node(graph, "Pad", volumes, [0, 1 - tap, 0, 0, 0, 0, tap, 0, 0, 0])
 
 
+def _conv3d(graph: Graph, node: Node) -> str:
+    """Of stride 1 and no padding of its own: the X taps become channels of a 2D convolution."""
+    form = list(node.get_attr_value("strides")), node.get_attr_str("padding")
+    kernel, volumes = node.inputs[1].get_tensor_value(as_list=False), node.input[0]
+    utils.make_sure(form == ([1] * 5, "VALID") or len(kernel) == 1, "no translation for %s", form)
+    if (node.inputs[0].type, len(kernel)) == ("Pad", 2):
+        return _thin_conv3d(graph, node)
+    x, y, z = graph.get_shape(volumes)[1:4]
+    x -= len(kernel) - 1
+    taps = [_node(graph, "Slice", volumes, [tap], [tap + x], [1]) for tap in range(len(kernel))]
+    stacked = _node(graph, "Concat", *taps, axis=4)
+    return _conv_slabs(graph, stacked, [x, y, z], np.concatenate(kernel, 2), pad=0)
+
+
 def _thin_conv3d(graph: Graph, node: Node) -> str:
     """A 2³ kernel onto few channels, after padding by one: both X taps at once, then their sum."""
     pad, kernel = node.inputs[0], node.inputs[1].get_tensor_value(as_list=False)
-    utils.make_sure(
-        (pad.type, kernel.shape[:3]) == ("Pad", (2, 2, 2)), "no translation for %s", node
-    )
     sides = graph.get_shape(pad.input[0])[1:4]
     both = _conv_slabs(graph, pad.input[0], sides, np.concatenate(kernel, -1))
     taps = graph.make_node("Split", [both], {"axis": 4, "num_outputs": 2}, output_count=2).output
@@ -108,7 +121,7 @@ def _handler(translate: Callable[[Graph, Node], str]) -> tuple[Callable[..., Non
 
 
 HANDLERS = {
-    "Conv3D": _handler(_thin_conv3d),
+    "Conv3D": _handler(_conv3d),
     "Conv3DBackpropInputV2": _handler(_transposed_conv3d),
     "GatherV2": _handler(_gather),
     "Mean": _handler(_reduce),

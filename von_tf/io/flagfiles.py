@@ -65,6 +65,8 @@ def _flags(line: str) -> Iterator[tuple[str, str | None]]:
         text = next((text for text in texts if text is not None), None)
         if text and "\N{REPLACEMENT CHARACTER}" in text:
             raise UserError(f"the value of --{match['name']} is not UTF-8: save the file as UTF-8.")
+        if re.search(r"\s\S+=", match["bare"] or ""):
+            raise UserError(f"cannot read {text!r}: begin each flag with --, or quote the value.")
         yield match["name"], text
         rest = rest[match.end() :]
 

@@ -24,7 +24,9 @@ def kl_from_standard_normal(mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tens
     return sample_sum(mean**2 + tf.exp(log_variance) - 1 - log_variance) / 2
 
 
-def cross_entropy_map(logits: tf.Tensor, target: tf.Tensor, filled_weight: float = 1) -> tf.Tensor:
+def cross_entropy_map(
+    logits: tf.Tensor, target: tf.Tensor, filled_weight: float | tf.Tensor = 1
+) -> tf.Tensor:
     """-(filled_weight * t * log p + (1 - t) * log(1 - p)) of each value; p = sigmoid(logits)."""
     # softplus(x) - x = softplus(-x): one transcendental pass over a large volume instead of two.
     softplus = tf.nn.softplus(logits)

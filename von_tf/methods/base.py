@@ -53,15 +53,17 @@ class Method:
         rate: float,
         betas: tuple[float, float],
         role: str = "",
+        smooth: bool = True,
     ) -> Adam:
         """An optimiser for networks that are named by their path in the model, or anew.
 
-        A second optimiser of the same network needs a `role`, to keep its state apart.
+        A second optimiser of the same network needs a `role`, to keep its state apart. Without
+        `smooth`, users get these networks as they are, and no running mean.
         """
         variables = named_weights(networks)
         self._variables |= variables
         trained = {name: variable for name, variable in variables.items() if variable.trainable}
-        optimizer = Adam(trained, rate, betas, self._averages, self._smooth)
+        optimizer = Adam(trained, rate, betas, self._averages, self._smooth and smooth)
         self._moments |= {role + name: variable for name, variable in optimizer.state().items()}
         return optimizer
 

@@ -63,6 +63,11 @@ class VonConfig(ObjectConfig, ShapeConfig):
 
 
 @dataclasses.dataclass(frozen=True)
+class SplicedConfig(VonConfig):
+    shape_code: int = setting(16, "Length of z_shape.", 6, _LONGEST_CODE, stored="shape_code")
+
+
+@dataclasses.dataclass(frozen=True)
 class PlatonicConfig(ObjectConfig):
     layer: Literal["visual_hull", "absorption", "emission_absorption"] = setting(
         "emission_absorption", "PlatonicGAN: learn from masks, x-rays or colour.", stored="layer"

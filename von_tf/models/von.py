@@ -51,9 +51,12 @@ class Von(Generator):
             "texture_encoder": self.texture_encoder,
         }
 
+    def use_shape_networks(self, codes: Tensors) -> None:
+        self.shape_generator.decoder(codes["z_shape"])
+
     def use_networks(self, codes: Tensors) -> None:
         """Without the renderer between them, which is slow to trace."""
-        self.shape_generator.decoder(codes["z_shape"])
+        self.use_shape_networks(codes)
         picture = tf.zeros([1, *self.sample_shapes["image"]])
         self.texture_generator(picture[..., :1], codes["z_texture"][:1])
         self.texture_encoder(picture)

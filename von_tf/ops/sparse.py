@@ -85,7 +85,9 @@ def _near_solid(
     peaks = tf.pad(volumes[..., -1:], [[0, 0], *whole, [0, 0]])
     peaks = tf.nn.max_pool3d(peaks, brick, brick, "VALID")
     # This leaves two more bricks at each end: a neighbour, and an empty one for all that is beyond.
-    peaks = tf.nn.max_pool3d(tf.pad(peaks, [[0, 0], *[[3, 3]] * 3, [0, 0]]), 3, 1, "VALID")
+    # Older ONNX Runtimes fail on a padding as wide as the window that follows it.
+    peaks = tf.nn.max_pool3d(tf.pad(peaks, [[0, 0], *[[2, 2]] * 3, [0, 0]]), 3, 1, "VALID")
+    peaks = tf.pad(peaks, [[0, 0], *[[1, 1]] * 3, [0, 0]])
 
     centres = offsets.mean(1)[:, None, None]
     index = 0.0

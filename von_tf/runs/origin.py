@@ -36,12 +36,11 @@ class Origin:
                 "training cannot go on. Its model still loads. To train, start a new run."
             )
 
-    def restore(self, method: Method, recipe: str, resuming: bool) -> None:
-        """Sets the method's weights; from a checkpoint of the same recipe, all its state."""
+    def restore(self, method: Method, resuming: bool) -> None:
+        """Sets the method's weights; from a checkpoint that has it, all its state."""
         # The pool of views is the data's, which may be new.
         state = {name: v for name, v in method.state().items() if not name.endswith("/views")}
-        is_whole = self.checkpoint is not None and recipe == self.recipe
-        if resuming or (is_whole and state.keys() <= self.arrays.keys()):
+        if resuming or state.keys() <= self.arrays.keys():
             assign_all(state, self.arrays, self.name)
             return
         # Discriminators and optimisers start afresh.

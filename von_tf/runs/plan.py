@@ -105,6 +105,8 @@ def make_plan(request: Request, origin: Origin | None = None, resuming: bool = F
     earlier = dict(origin.config) if origin else {}
     if origin and resuming:
         earlier |= check_all(fields, {k: v for k, v in origin.settings.items() if k in fields})
+    # A recipe's own limits may be narrower than the flag's.
+    check_all(fields, {k: v for k, v in request.settings.items() if k in fields})
     settings = earlier | _sizes(request, data, earlier) | request.settings
 
     needs = recipe.needs(override(recipe.hyperparameters, settings))

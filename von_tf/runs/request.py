@@ -26,7 +26,7 @@ class RunSettings:
         None,
         f"What to train: {', '.join(dict.fromkeys(e.method for e in registry.RECIPES.values()))}.",
     )
-    recipe: str | None = setting(None, "fast, for our networks and losses; or paper.")
+    recipe: str | None = setting(None, "fast, the default; paper; or VON's spliced.")
     steps: int | None = setting(None, "Length of the whole run, in steps.", least=1)
     minutes: float | None = setting(None, "Length of the whole run, in minutes.", least=1e-3)
     stages: tuple[str, ...] = setting((), "Which to train, such as texture,joint. Default: all.")

@@ -61,7 +61,7 @@ class _Session:
 
         self._method = method = made.build(team.strategy)
         if start:
-            start.restore(method, made.key, resuming=resumed is not None)
+            start.restore(method, resuming=resumed is not None)
         chosen = stages.choose(method, made, request, start)
         clocks = self._resumed.clocks if self._resumed else {}
         self._trainer = Trainer(chosen, request.budget, made.data, team, made.loop, clocks)
@@ -127,6 +127,7 @@ class _Session:
         with report or contextlib.nullcontext(), contextlib.closing(trainer.events()) as events:
             for event in events:
                 if event.losses is None:
+                    event.stage.before_saving(trainer.finished(event.stage))
                     self._method.settle()
                 if report and event.losses is None:
                     self._save(event, report, evaluation)

@@ -126,7 +126,7 @@ class Trainer:
         batch_size = self.loop.batch_size * stage.batch_scale
         size = batch_size // strategy.num_replicas_in_sync
         rows = [range(place * size, (place + 1) * size) for place in local_replicas(strategy)]
-        streams = {name: getattr(self.data, name) for name in stage.streams}
+        streams = stage.sources(self.data)
         specs = [feed.specs(streams, size) for _ in rows]
         scalars = tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.float32)
         waiting_bytes = feed.bytes_ahead(streams, size * len(rows))

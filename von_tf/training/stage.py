@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -29,6 +29,8 @@ class Stage:
     losses:           of a batch, its noise, and the stage's progress from 0 to 1.
     generator_period: the generators learn at one step in this many.
     preparatory:      the samples are not expected to be any good yet.
+    derived:          further streams, which the method makes of the data.
+    before_saving:    work that is no descent. It is told whether the stage is finished.
     """
 
     name: str
@@ -41,3 +43,9 @@ class Stage:
     batch_scale: int = 1
     generator_period: int = 1
     preparatory: bool = False
+    derived: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    before_saving: Callable[[bool], None] = lambda finished: None
+
+    def sources(self, data: Any) -> dict[str, Any]:
+        """What a batch holds rows of, by name."""
+        return {name: getattr(data, name) for name in self.streams} | dict(self.derived)

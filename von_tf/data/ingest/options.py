@@ -62,7 +62,7 @@ def read_options(given: Mapping[str, Any], earlier: Mapping[str, Any]) -> Prepar
     """The options of a call, over those that the data set has `earlier` been made with."""
     fields = fields_of(PrepareOptions)
     given = check_all(fields, given)
-    options = override(PrepareOptions(), check_all(fields, earlier) | given)
+    options = override(PrepareOptions(), check_all(fields, {**earlier, **given}))
     if options.builtin:
         if foreign := [name for name in given if name not in _FOR_BUILTIN]:
             raise UserError(f"--{foreign[0]} is for your own files: leave it out, or --builtin.")

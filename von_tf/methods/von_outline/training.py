@@ -8,11 +8,11 @@ import tensorflow as tf
 from von_tf.data.dataset import Dataset
 from von_tf.geometry.representation import SURFACE_FIELD, field_to_occupancy
 from von_tf.losses.adversarial import least_squares_gan
-from von_tf.losses.distances import cross_entropy_map, kl_from_standard_normal, l1, sample_mean
+from von_tf.losses.distances import cross_entropy_map, kl_from_standard_normal, sample_mean
 from von_tf.losses.flow import flow_matching
 from von_tf.methods.base import built
-from von_tf.methods.von_base import PAPER_RANGE, VonMethod
 from von_tf.methods.von_outline import Hyperparameters, augment
+from von_tf.methods.von_outline.texture import OutlineTextureMethod
 from von_tf.models.configs import VonConfig
 from von_tf.models.von_outline import OutlineVon
 from von_tf.networks.texture import ImageEncoder
@@ -22,7 +22,6 @@ from von_tf.training.stage import Batch, Losses, Stage
 
 _STEEPNESS, _SURFACE_LOGIT = 2.0, math.log(SURFACE_FIELD / (1 - SURFACE_FIELD))
 _RECONSTRUCTION, _SHAPE_KL = 100.0, 0.05
-_TRIM, _SPILL = 20.0, 0.1
 # Each pair below is for a class of no variety, and for one of the most.
 # Like shapes are soon learned, which leaves more time for their colours.
 _SHAPE_SHARE, _TEXTURE_SHARE = (0.4, 0.75), (0.55, 0.2)
@@ -32,22 +31,17 @@ _FILLED_WEIGHT = (1.0, 3.0)
 _ADVERSARIAL, _HAZE = (0.1, 0.7), (0.0, 1.5)
 
 
-class OutlineVonMethod(VonMethod):
-    model: OutlineVon
+class OutlineVonMethod(OutlineTextureMethod):
+    _weights: Hyperparameters
     kept_networks = ("shape_encoder",)
 
     def __init__(self, config: VonConfig, weights: Hyperparameters, data: Dataset) -> None:
-        super().__init__(OutlineVon, config, data.views, smooth=True)
-        self._weights, model, size = weights, self.model, config.image_size
+        super().__init__(OutlineVon, config, weights, data)
+        model, size = self.model, config.image_size
         self._encoder = self.volume_encoder(config.shape_width // 2, 2 * config.shape_code)
         self._discriminator = built(ImageEncoder(size, config.image_width // 2, 1), size, size, 3)
         shape_networks = {"shape_generator": model.shape_generator, "shape_encoder": self._encoder}
-        texture_networks = {
-            "texture_generator": model.texture_generator,
-            "texture_encoder": model.texture_encoder,
-        }
         shape = self.adam(shape_networks, weights.shape_rate, (0.9, 0.99))
-        texture = self.adam(texture_networks, weights.image_rate, (0.5, 0.99))
         prior = {"shape_generator/prior": model.shape_generator.prior}
         steer = self.adam(prior, weights.image_rate, (0.5, 0.99), role="joint/")
         discriminator = self.adam(
@@ -56,7 +50,7 @@ class OutlineVonMethod(VonMethod):
         shape_share, texture_share = map(self._by_variety, (_SHAPE_SHARE, _TEXTURE_SHARE))
         self.stages = [
             Stage("shape", shape_share, ("fields",), self._shape, [shape], batch_scale=2),
-            Stage("texture", texture_share, ("images",), self._texture, [texture]),
+            self.texture_stage(texture_share),
             Stage("joint", 0.05, ("fields", "images", "views"), self._joint, [steer],
                   [discriminator], rate_scale=0.2),
         ]  # fmt: skip
@@ -75,9 +69,6 @@ class OutlineVonMethod(VonMethod):
         prior = self.model.shape_generator.prior
         return flow_matching(prior, mean, tf.exp(log_variance / 2), noise.normal, noise.uniform)
 
-    def _outline(self, mask: tf.Tensor, noise: Noise) -> tf.Tensor:
-        return augment.coarsen(mask, noise, self._weights.variety, self.config.pixels_per_voxel)
-
     def _shape(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
         """Teaches the decoder as a variational auto-encoder, and the prior its codes."""
         real, mean, log_variance = self._encoded(batch, noise)
@@ -94,26 +85,6 @@ class OutlineVonMethod(VonMethod):
             "reconstruction": _RECONSTRUCTION * sample_mean(error),
             "shape_kl": _SHAPE_KL * kl_from_standard_normal(mean, log_variance),
             "prior": self._prior_error(mean, log_variance, noise),
-        }
-        return Losses(terms, {})
-
-    def _texture(self, batch: Batch, noise: Noise, progress: tf.Tensor) -> Losses:
-        """Learns to restore each photo from the outline that voxels would give it."""
-        photos = augment.squeeze(self.photos(batch, noise), noise, self._weights.variety)
-        photo, mask = tf.split(photos, [3, 1], -1)
-        outline = self._outline(mask, noise)
-        code, mean, log_variance = self.texture_code(photo, noise)
-        colour, keep = self.model.texture_generator(outline, code)
-        wrong = cross_entropy_map(keep, mask / (outline + 1e-4))
-        # Where the texture generator trims too little, the object's mean colour should show.
-        darkness = tf.reduce_sum(1 - photo, [1, 2], keepdims=True)
-        mean_colour = 1 - darkness / (tf.reduce_sum(mask, [1, 2], keepdims=True) + 1e-4)
-        colour_error = l1(on_white(colour, mask), photo)
-        colour_error += _SPILL * sample_mean((outline - mask) * tf.abs(colour - mean_colour))
-        terms = {
-            "image_cycle": self._weights.image_cycle * PAPER_RANGE * colour_error,
-            "trim": _TRIM * sample_mean(self.model.rim(outline) * wrong),
-            "kl": self._weights.kl * kl_from_standard_normal(mean, log_variance),
         }
         return Losses(terms, {})
 

@@ -56,8 +56,8 @@ def _resample_axis(grid: np.ndarray, axis: int, cells: int) -> np.ndarray:
 
 def bounding_box(solid: np.ndarray) -> tuple[slice, ...]:
     """The slices that hold a solid; the whole grid, if it is empty."""
-    flat = solid.any(2)
-    shadows = flat.any(1), flat.any(0), solid.any(0).any(0)
+    front, side = np.asarray(solid.any(2)), np.asarray(solid.any(0))
+    shadows = map(np.asarray, (front.any(1), front.any(0), side.any(0)))
     return tuple(slice(int(on.argmax()), len(on) - int(on[::-1].argmax())) for on in shadows)
 
 

@@ -61,7 +61,7 @@ class VolumeEncoder(keras.Model):
     def __init__(self, side: int, width: int, outputs: int) -> None:
         super().__init__()
         first, *rest = reversed(pyramid(side, width))
-        self.shrink = [
+        self.shrink: list[keras.Layer] = [
             ThinInputConv3D(first),
             *(Halving(filters, kernel_initializer=he()) for filters in rest),
         ]

@@ -31,7 +31,7 @@ class SplicedVonMethod(OutlineTextureMethod):
 
     def __init__(self, config: SplicedConfig, weights: Hyperparameters, data: Dataset) -> None:
         super().__init__(SplicedVon, config, weights, data)
-        generator, self._shape_count = self.model.shape_generator, len(data.volumes)
+        generator, self._volumes = self.model.shape_generator, data.volumes
         self._examples = Examples(data, generator.side, config.symmetric)
         encoder = CoverageEncoder(generator.side, config.shape_width, generator.code_size)
         self._encoder = built(encoder, *self._examples.layout[0][:3], 1)
@@ -83,8 +83,8 @@ class SplicedVonMethod(OutlineTextureMethod):
         """Fills the prior's tables from what the networks make of the training shapes."""
         prior, generator = self.model.shape_generator.prior, self.average.shape_generator
         slots, rows = prior.codes.shape[0], prior.splices.shape[0]
-        count = min(slots, self._shape_count, slots if finished else _PREVIEWED_SHAPES)
-        indices = np.linspace(0, self._shape_count - 1, count).astype(int)
+        count = min(slots, len(self._volumes), slots if finished else _PREVIEWED_SHAPES)
+        indices = self._volumes.spread_indices(count)
         shapes = [self._examples.prepared(int(index)) for index in indices]
         true = np.stack([shape.coarse[..., :1] for shape in shapes]) / np.float32(255)
 

@@ -23,7 +23,7 @@ install-cuda: .venv/installed
 	$(BUILD)
 
 .venv/dev-installed: .venv/installed
-	$(INSTALL) --requirements pyproject.toml --extra dev --extra studio --extra video
+	$(INSTALL) --requirements pyproject.toml --extra dev --extra video
 	touch $@
 
 test: .venv/dev-installed

@@ -21,6 +21,7 @@ def read_codes(path: Path, model: Generator) -> Arrays:
         if has_photos := is_recovered(stored) and "photos" in stored:
             _, count, side, _, _ = stored["photos"].shape
             shapes |= {"cameras": (count, 7), "photos": (count, side, side, 4)}
+            shapes |= {"photo_opacity": ()} if "photo_opacity" in stored else {}
         codes = {name: inputs.as_batch(name, stored[name], shapes[name]) for name in shapes}
         inputs.require_one_size(codes)
         found = {name: rows.numpy() for name, rows in codes.items()}

@@ -19,7 +19,7 @@ def surface_colours(thing: Object3D, points: np.ndarray, normals: np.ndarray) ->
 
     Photos come with their light, so the colours that continue them are lit too.
     """
-    model, has_photos = thing.model, bool(thing.shots)
+    model, has_photos = thing.model, bool(thing.shots and thing.shot_opacity)
     if not model.can(Ability.COLOUR):
         # Masks and x-rays teach no colour. Pictures show them black, and photos are laid over that.
         colours = np.full((len(points), 3), 0.0 if has_photos else 0.75)
@@ -28,7 +28,7 @@ def surface_colours(thing: Object3D, points: np.ndarray, normals: np.ndarray) ->
     else:
         colours = _from_pictures(thing.bare, points, normals)
     if has_photos:
-        colours = thing.overlay.colours(points, colours)
+        colours = colours + thing.shot_opacity * (thing.overlay.colours(points, colours) - colours)
     return np.rint(colours.clip(0, 1) * 255).astype(np.uint8)
 
 

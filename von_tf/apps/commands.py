@@ -26,7 +26,7 @@ from von_tf.models import store
 from von_tf.models.base import Ability, Generator
 from von_tf.process import notice, progress
 
-_NO_IMAGE = "--image is missing: give a photo of one object on a plain background."
+_NO_IMAGE = "--image is missing: give a photo of one object."
 _SHEET_SAMPLES, _COMPARISON_SIDE = 16, 256
 _TURNTABLE_ELEVATION, _TURNTABLE_COLUMNS, _TURNTABLE_STILLS = 20.0, 6, 8
 # An animation is held in memory, at four bytes a pixel.

@@ -100,7 +100,8 @@ def blend_images(
     for index, share in enumerate(np.linspace(0, 1, steps)):
         z_texture = path["z_texture"][index] if "z_texture" in path else None
         if share == 0 or "z_shape" not in changing:
-            thing = dataclasses.replace(first, z_texture=z_texture, shot_opacity=1 - share)
+            opacity = first.shot_opacity * (1 - share)
+            thing = dataclasses.replace(first, z_texture=z_texture, shot_opacity=opacity)
         elif share < 1:
             thing = Object3D.from_codes(model, path, index)
         elif set(changing) >= set(model.code_names):

@@ -1,6 +1,7 @@
 """The object in one or more photos: the model's nearest shape, deformed until it fits them."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from von_tf.models.inputs import as_batch
 
 MOST_PHOTOS, PHOTO_SIDE = 16, 512
 LEAST_SCORE = 0.7
+PHASES = ("searching", "fitting", "refining", "sculpting")
 _MASK_SIDE, _SCORED_SIDE, _SCULPTED_SIDE = 128, 64, 256
 # In units of overlap: the cost of strain, and the gain if normals explain a photo's shading.
 _STRAIN_COST, _SHADING_GAIN = 0.33, 0.1
@@ -47,12 +49,18 @@ class _Candidate(NamedTuple):
     merit: float
 
 
-def invert(model: Generator, photos: np.ndarray, seed: int = 0) -> Arrays:
+def invert(
+    model: Generator,
+    photos: np.ndarray,
+    seed: int = 0,
+    on_phase: Callable[[str], object] = lambda phase: None,
+) -> Arrays:
     """The codes, as a batch of one, of the object in a framed photo [S, S, 4], or in K of them.
 
     The model's own codes give its nearest sample, in the first photo's `view`. With the fitted
     `volume`, the `photos` and their `cameras`, `Object3D.from_codes` gives the very object.
-    The `score` is under `LEAST_SCORE` if the model has no shape like it.
+    The `score` is under `LEAST_SCORE` if the model has no shape like it. `on_phase` is called with
+    each of `PHASES` as it begins.
     """
     model.require(Ability.OBJECTS, "invert")
     photos = _checked(photos)
@@ -69,12 +77,14 @@ def invert(model: Generator, photos: np.ndarray, seed: int = 0) -> Arrays:
                 raise UserError("give one x-ray, not several.")
             return {"z_shape": templates, "view": views}
 
+    on_phase("searching")
     search = Search(model, templates, photos, codes.get("z_texture"))
     fitter, starts = _Fitter(model, photos, search), search.starts(search.likely_views(), _FIRST)
     score = search.score(starts)
     if model.can(Ability.RECONSTRUCTION):
         for start in starts:  # The encoder knows the view of the photo that gave a template.
             start.views[start.template] = views[start.template]
+    on_phase("fitting")
     tried = fitter.roughly(starts)
     if len(templates) > _FIRST:
         tried += fitter.roughly(search.starts(list(tried[0].fit.poses[:, None, :2]), _SECOND))
@@ -84,6 +94,7 @@ def invert(model: Generator, photos: np.ndarray, seed: int = 0) -> Arrays:
     def whole(template: int) -> Object3D:
         return Object3D(model, np.asarray(model.template_shape(templates[template, None]))[0])
 
+    on_phase("refining")
     template, fit, _ = max(
         (
             fitter.fit(Start(one.template, one.fit.poses[:, :2]), whole(one.template).solid, _FINE)
@@ -91,6 +102,7 @@ def invert(model: Generator, photos: np.ndarray, seed: int = 0) -> Arrays:
         ),
         key=lambda one: one.merit,
     )
+    on_phase("sculpting")
     shots = []
     for photo, pose in zip(photos, fit.poses, strict=True):
         camera, window = camera_of(pose, len(photo))

@@ -1,20 +1,15 @@
 """Finished assets of an object of either system: closed, simplified, unwrapped and textured."""
 
-from typing import NamedTuple
-
-import igl
 import numpy as np
 import trimesh
 from PIL import Image
 from scipy import sparse
-from skimage.measure import marching_cubes
 
 from von_tf.apps.colouring import surface_colours
 from von_tf.apps.objects import Object3D
 from von_tf.apps.options import TEXTURE_SIZE, TRIANGLES
-from von_tf.errors import UserError
 from von_tf.geometry import atlas
-from von_tf.geometry.joining import in_one_piece
+from von_tf.geometry.surfaces import PlacedMesh, standing_mesh, surface
 from von_tf.io.assets import Asset
 from von_tf.models.base import Ability
 
@@ -24,14 +19,6 @@ _CREASE_DEGREES = 50
 _TEXELS_PER_PIXEL = 4
 
 
-class PlacedMesh(NamedTuple):
-    """A mesh as it is written, and its vertices' places `in_cube`, where its volume lies."""
-
-    vertices: np.ndarray
-    faces: np.ndarray
-    in_cube: np.ndarray
-
-
 def make_asset(
     thing: Object3D,
     triangles: int = TRIANGLES,
@@ -39,18 +26,18 @@ def make_asset(
     height: float | None = None,
 ) -> Asset:
     """It stands on y = 0, centred above the origin. Without a `height`, it keeps its size."""
-    level = thing.level
-    mesh = surface(in_one_piece(thing.volume[..., -1], level), level)
-    in_cube, faces = _simplified(mesh, triangles)
-    low, high = in_cube.min(0), in_cube.max(0)
-    foot = np.array([(low[0] + high[0]) / 2, low[1], (low[2] + high[2]) / 2])
-    scale = height / (high - low)[1] if height else 1.0
-    return textured(thing, PlacedMesh((in_cube - foot) * scale, faces, in_cube), texture_size)
+    mesh = standing_mesh(thing.volume[..., -1], thing.level, triangles, height)
+    return textured(thing, mesh, texture_size)
 
 
-def textured(thing: Object3D, mesh: PlacedMesh, texture_size: int = TEXTURE_SIZE) -> Asset:
-    """A mesh of the object, with its triangles unchanged, under the object's colours."""
-    uvs, side = atlas.unwrap(mesh.in_cube, mesh.faces), texture_size
+def textured(
+    thing: Object3D,
+    mesh: PlacedMesh,
+    texture_size: int = TEXTURE_SIZE,
+    uvs: np.ndarray | None = None,
+) -> Asset:
+    """A mesh of the object under its colours. `uvs` are those of an earlier `atlas.unwrap`."""
+    uvs, side = atlas.unwrap(mesh.in_cube, mesh.faces) if uvs is None else uvs, texture_size
     if not (thing.model.can(Ability.MATERIALS) or thing.shots):
         side = min(side, _TEXELS_PER_PIXEL * thing.model.config.image_size)
     texels, corners = atlas.Texels(uvs, side), mesh.in_cube[mesh.faces]
@@ -69,29 +56,6 @@ def coloured_mesh(thing: Object3D) -> trimesh.Trimesh:
     colours = surface_colours(thing, mesh.vertices, mesh.vertex_normals)
     mesh.visual = trimesh.visual.ColorVisuals(mesh, vertex_colors=colours)
     return mesh
-
-
-def surface(field: np.ndarray, level: float) -> trimesh.Trimesh:
-    """The closed level set of [X, Y, Z] in world coordinates, with its normals outward."""
-    if not field.max() > max(level, 1e-3):
-        raise UserError("the shape is empty, so it has no mesh: try another seed, or train longer.")
-    # A voxel exactly at the level would give triangles with no area.
-    padded = np.pad(np.where(abs(field - level) < 1e-3 * level, level * 1.001, field), 1)
-    vertices, faces, _, _ = marching_cubes(
-        padded, level, gradient_direction="ascent", method="lorensen"
-    )
-    return trimesh.Trimesh((vertices - 0.5) / field.shape - 0.5, faces, process=False)
-
-
-def _simplified(mesh: trimesh.Trimesh, triangles: int) -> tuple[np.ndarray, np.ndarray]:
-    """By quadric error. libigl collapses no edge that would tear or pinch the surface."""
-    if len(mesh.faces) <= triangles:
-        return mesh.vertices, mesh.faces
-    arrays = np.asfortranarray(mesh.vertices, float), np.asfortranarray(mesh.faces, np.int32)
-    vertices, faces, _, _ = igl.qslim(*arrays, triangles)
-    if len(faces) > triangles:
-        raise UserError(f"this shape has too many holes for {triangles} triangles: allow more.")
-    return vertices, faces
 
 
 def _face_normals(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -98,7 +98,8 @@ class Object3D:
         else:
             volume = np.asarray(model.shape(own["z_shape"][None]))[0]
         shots = shots_of(own["photos"], own["cameras"]) if "photos" in own else ()
-        return cls(model, volume, own["z_texture"] if model.can(Ability.TEXTURE) else None, shots)
+        z_texture = own["z_texture"] if model.can(Ability.TEXTURE) else None
+        return cls(model, volume, z_texture, shots, float(own.get("photo_opacity", 1)))
 
     @property
     def level(self) -> float:

@@ -41,7 +41,7 @@ class Options:
     seed: int = setting(0, "Names the objects: the same whatever --count.", most=MAX_SEED)
     codes: Path | None = setting(None, "A codes.npz written earlier, in place of --seed.")
     image: Path | None = setting(None, "A photo. invert and reconstruct also take a folder.")
-    mask: Path | None = setting(None, "The mask of --image, if its background is not plain.")
+    mask: Path | None = setting(None, "The mask of --image, in place of the one that is found.")
     shape: Path | None = setting(None, "A mesh or volume of your own, to texture.")
     shape_up: Axis | None = setting(None, "The up axis of --shape; +y unless stated.")
     shape_front: Axis | None = setting(None, "The axis that --shape faces; +z unless stated.")

@@ -43,7 +43,7 @@ def save_asset(path: Path, asset: Asset) -> None:
     if path.suffix == ".obj":
         files = _obj_files(asset, path.stem)
     elif path.suffix == ".glb":
-        files = {".glb": _glb(asset)}
+        files = {".glb": glb_bytes(asset)}
     else:
         colours = asset.vertex_colours() if path.suffix == ".ply" else None
         mesh = trimesh.Trimesh(asset.vertices, asset.faces, vertex_colors=colours, process=False)
@@ -60,7 +60,7 @@ def _distinct(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, index.reshape(-1, 3)
 
 
-def _glb(asset: Asset) -> bytes:
+def glb_bytes(asset: Asset) -> bytes:
     # In glTF, corners share a vertex only if they share its normal and its UV too.
     corners = np.concatenate([asset.vertices[asset.faces], asset.normals, asset.uvs], 2)
     rows, faces = _distinct(corners)

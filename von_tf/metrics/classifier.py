@@ -12,7 +12,7 @@ from von_tf.data.ingest.discovery import find_shapes
 from von_tf.data.ingest.shapes import ShapeReader
 from von_tf.errors import UserError
 from von_tf.io.archive import read_archive, write_archive
-from von_tf.metrics.cache import cache_file
+from von_tf.io.cache import cache_file
 from von_tf.metrics.shapes import GRID
 from von_tf.networks.resnet3d import ResNet3D
 from von_tf.networks.strided import folding

@@ -7,8 +7,8 @@ from PIL import Image
 from von_tf.data.dataset import Dataset, Rows
 from von_tf.data.rows import to_bytes
 from von_tf.io.atomic import atomic_path
+from von_tf.io.cache import cache_file
 from von_tf.io.pretrained import Weights
-from von_tf.metrics.cache import cache_file
 
 _BATCH = 10
 

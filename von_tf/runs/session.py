@@ -128,7 +128,8 @@ class _Session:
                 print(f"Resuming from step {trainer.step_number}.", file=sys.stderr)
             else:
                 self._describe()
-            report = Report(self._run_dir, self._request.budget.amount, trainer.done)
+            total = self._request.budget.amount
+            report = Report(self._run_dir, total, trainer.done, trainer.step_number)
         with report or contextlib.nullcontext(), contextlib.closing(trainer.events()) as events:
             for event in events:
                 if event.losses is None:

@@ -1,13 +1,14 @@
-"""Opens a page, on this computer only, to turn, blend, retexture and download a model's objects.
+"""Serves a page, on this computer only, to find, change and download a model's objects.
 
 python -m von_tf.studio --model=RUN
 """
 
 import dataclasses
-import importlib.util
-import os
-import tempfile
-from pathlib import Path
+import errno
+import logging
+import signal
+import socket
+import sys
 
 from von_tf import cli
 from von_tf.config import ModelChoice
@@ -15,7 +16,7 @@ from von_tf.errors import UserError
 from von_tf.process import import_tensorflow
 from von_tf.settings import fields_of, setting
 
-_LARGEST_UPLOAD = "30mb"
+_HOST, _USUAL_PORTS = "127.0.0.1", range(7860, 7960)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,33 +27,35 @@ class _Address(ModelChoice):
 FIELDS = fields_of(_Address)
 
 
+def _listen(port: int | None) -> socket.socket:
+    for candidate in [port] if port else _USUAL_PORTS:
+        try:
+            return socket.create_server((_HOST, candidate))
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+    raise UserError(f"port {candidate} is in use: give another --port.")
+
+
 def main(arguments: cli.Arguments) -> None:
     run = cli.required(arguments.given, "model", FIELDS)
-    if importlib.util.find_spec("gradio") is None:
-        raise UserError('the studio needs Gradio: pip install ".[studio]" in the von_tf checkout.')
-    import_tensorflow()
-    from von_tf.models.base import Ability
-    from von_tf.models.store import load
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with _listen(arguments.given.get("port")) as listener:
+        import_tensorflow()
+        from werkzeug.serving import make_server
 
-    model = load(run)
-    model.require(Ability.OBJECTS, "the studio")
-    with tempfile.TemporaryDirectory(prefix="von_tf-studio-") as scratch:
-        # Settings meant for other Gradio apps could share this one, or widen what it serves.
-        for name in [name for name in os.environ if name.startswith("GRADIO_")]:
-            del os.environ[name]
-        # Gradio serves all of its cache folder, which by default every app of this user shares.
-        os.environ.update(GRADIO_TEMP_DIR=scratch, GRADIO_ANALYTICS_ENABLED="False")
-        from von_tf.studio.page import THEME, build_page
+        from von_tf.studio.library import Library
+        from von_tf.studio.mesher import Mesher
+        from von_tf.studio.server import make_app
+        from von_tf.studio.source import Source
 
-        build_page(model, Path(scratch)).launch(
-            server_name="127.0.0.1",
-            server_port=arguments.given.get("port"),
-            share=False,
-            ssr_mode=False,
-            max_file_size=_LARGEST_UPLOAD,
-            theme=THEME,
-            footer_links=[],
-        )
+        logging.getLogger("werkzeug").setLevel(logging.WARNING)
+        with Mesher() as mesher:
+            library, port = Library(), listener.getsockname()[1]
+            app = make_app(Source(run, library, mesher), library)
+            with make_server(_HOST, port, app, threaded=True, fd=listener.fileno()) as server:
+                print(f"Open http://{_HOST}:{port} in a browser. Ctrl-C stops it.", flush=True)
+                server.serve_forever()
 
 
 if __name__ == "__main__":

@@ -39,6 +39,12 @@ class Document:
         self._buffer = functools.cache(self._read_buffer)
         self._view = functools.cache(self._read_view)
 
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether it names no buffer in another file."""
+        uris = [buffer.get("uri", "data:") for buffer in self.tree.get("buffers", [])]
+        return all(uri is None or uri.startswith("data:") for uri in uris)
+
     def accessor(self, index: int) -> np.ndarray:
         """[count, components], with sparse values in place and normalised integers as floats."""
         entry = self.tree["accessors"][index]

@@ -107,11 +107,13 @@ def test_a_ledger_of_the_first_release_allows_replacing_but_no_deleting(von, tmp
     assert found["mine.png"] == b"old" and found["edit.png"].startswith(b"\x89PNG")
 
 
-def test_a_cluttered_photo_takes_the_mask_that_its_refusal_names(von, tiny_data, tmp_path):
+def test_a_photo_with_no_clear_object_takes_the_mask_that_its_refusal_names(
+    von, tiny_data, tmp_path
+):
     picture = (open_dataset(tiny_data).images[0] * 255).astype("u1").repeat(4, 0).repeat(4, 1)
     noise = np.random.default_rng(0).integers(0, 255, (128, 128, 3), "u1")
     photo, mask = tmp_path / "photo.png", tmp_path / "mask.png"
-    Image.fromarray(np.where(picture[..., 3:], picture[..., :3], noise)).save(photo)
+    Image.fromarray(noise).save(photo)
     Image.fromarray(picture[..., 3]).save(mask)
     with pytest.raises(UserError, match="with --mask=FILE"):
         run("transfer", von, tmp_path / "out", image=photo)

@@ -9,8 +9,9 @@ from scipy import ndimage
 
 from benchmarks.prepare.masks import iou
 from von_tf import make_dataset
-from von_tf.data.photos import read_photo
-from von_tf.errors import UserError
+from von_tf.data.ingest.backdrop import ClutterError
+from von_tf.data.ingest.cutout import cut_out
+from von_tf.data.photos import load_photo, read_photo
 
 
 @pytest.fixture
@@ -102,7 +103,7 @@ def test_specks_in_transparency_do_not_set_the_crop(photo, tmp_path):
 
 
 @pytest.mark.parametrize("scenery", ["lettering", "floor"])
-def test_scenery_that_would_pass_for_the_object_is_refused(scenery, tmp_path):
+def test_scenery_that_would_pass_for_the_object_is_left_to_the_networks(scenery):
     image = Image.new("RGB", (500, 340), (230, 230, 230))
     pen = ImageDraw.Draw(image)
     if scenery == "lettering":
@@ -110,16 +111,13 @@ def test_scenery_that_would_pass_for_the_object_is_refused(scenery, tmp_path):
     else:
         pen.rectangle((0, 290, 500, 340), (110, 70, 40))
     pen.ellipse((180, 120, 320, 300), (20, 60, 160))
-    with pytest.raises(UserError, match="cluttered background"):
-        framed(np.asarray(image), tmp_path)
+    with pytest.raises(ClutterError):
+        cut_out(np.asarray(image.convert("RGBA"), "f4") / 255)
 
 
-def test_real_backdrops_are_refused_and_real_product_photos_are_not(real_data):
-    for path in sorted(real_data.glob("cluttered/cars/photos/*"))[:20:2]:
-        with pytest.raises(UserError, match="cluttered background"):
-            read_photo(path, 64)
+def test_real_product_photos_need_no_network(real_data):
     for path in sorted(real_data.glob("chairs/photos/*"))[::80]:
-        assert 0.05 < read_photo(path, 64)[..., 3].mean() < 0.8
+        assert 0.05 < load_photo(path, 64, None, False, None).rgba[..., 3].mean() < 0.8
 
 
 @pytest.mark.parametrize(

@@ -81,8 +81,7 @@ def test_every_source_of_a_mask_gives_the_same_framed_picture(photo, tmp_path):
 
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 255, (128, 136, 3), np.uint8))
     busy = Image.composite(image, noise, mask.point(lambda level: 255 * (level > 0)))
-    with pytest.raises(UserError, match=r"busy\.png: cluttered background"):
-        through(busy, tmp_path / "busy.png")
+    busy.save(tmp_path / "busy.png")
     mask.point(lambda level: level > 127).save(tmp_path / "zero_one.png")
     others = [
         read_photo(tmp_path / "busy.png", 64, tmp_path / "zero_one.png"),

@@ -15,7 +15,7 @@ from von_tf.data.dataset import open_dataset
 from von_tf.data.ingest import pipeline
 from von_tf.data.ingest.options import read_options
 from von_tf.data.ingest.report import sides, write_report
-from von_tf.data.photos import read_photo
+from von_tf.data.photos import load_photo, read_photo
 from von_tf.errors import UserError
 from von_tf.metrics.shapes import chamfer_matrix
 
@@ -156,7 +156,7 @@ def test_an_interrupted_run_is_unfinished_and_resumes(tmp_path, photos, monkeypa
     def interrupted(path, *rest):
         if path.name == "4.png":
             raise KeyboardInterrupt
-        return read_photo(path, *rest)
+        return load_photo(path, *rest)
 
     out = tmp_path / "data"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -266,7 +266,7 @@ def test_a_folder_of_masks_is_kept_until_it_is_cleared(tmp_path, photos, photo):
 
 def test_an_unexpected_error_names_its_file_and_stops_no_other(tmp_path, photos, monkeypatch):
     def odd(path, *rest):
-        return 1 / 0 if path.name == "4.png" else read_photo(path, *rest)
+        return 1 / 0 if path.name == "4.png" else load_photo(path, *rest)
 
     monkeypatch.setattr(pipeline, "load_photo", odd)
     outcome = prepare(tmp_path / "data", images=photos)

@@ -13,9 +13,10 @@ from PIL import Image
 from skimage import data as photographs
 
 from von_tf import UserError
-from von_tf.io.pretrained import DINOV2, RESNET, Weights
+from von_tf.io.pretrained import DINOV2, RESNET, SAM2, Weights
 from von_tf.metrics.dinov2 import Dinov2
 from von_tf.networks.resnet18 import ResNetFeatures
+from von_tf.transformers import sam2
 
 
 def test_resnet_features_are_pytorchs():
@@ -30,6 +31,17 @@ def test_dinov2_features_are_those_of_transformers():
     found = Dinov2(Weights(DINOV2)).features(photographs.chelsea()[None] / 255)[0, ::64]
     wanted = [-0.2858, 2.7742, -1.7601, 4.2922, -1.3744, 0.2791]
     np.testing.assert_allclose(found, wanted, atol=5e-3)
+
+
+def test_sam2_masks_are_those_of_transformers():
+    """The figures are version 5.17's, with its input size set to 256."""
+    cat = Image.fromarray(photographs.chelsea()).resize((256, 256), Image.Resampling.BICUBIC)
+    weights, points = Weights(SAM2), np.float32([[0.1, 0.2], [0.7, 0.9], [0.4, 0.5]])
+    maps = sam2.encode(weights, np.asarray(cat, "f4") / 255)
+    logits, expected = (x.numpy()[1:] for x in sam2.decode(weights, maps, points))
+    np.testing.assert_allclose(expected, [0.7473, 0.6145, 0.7433], atol=1e-3)
+    wanted = [[-2.640, 2.022, -3.199], [-5.413, -0.001, -4.659], [-6.808, 1.302, -5.531]]
+    np.testing.assert_allclose(logits[:, [5, 30, 50], [7, 25, 60]], wanted, atol=5e-3)
 
 
 def test_offline_training_says_what_to_fetch_and_takes_it(

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -12,10 +13,15 @@ from von_tf.data.ingest.mask_files import read_mask
 from von_tf.errors import UserError
 from von_tf.geometry.framing import FRAME_SCALE
 from von_tf.io.images import read_rgba
+from von_tf.process import import_tensorflow
+
+if TYPE_CHECKING:
+    from von_tf.data.ingest.salient import Finder
 
 # Masks are found at this many pixels a side or more, whatever the size of the result.
 _WORKING_SIDE = 512
 _SMALLEST_OBJECT = 8
+_LEAST_CONFIDENCE = 0.45
 
 
 def read_photo(
@@ -26,19 +32,31 @@ def read_photo(
 ) -> np.ndarray:
     """Float32 RGBA [image_size, image_size, 4], as `prepare` makes it.
 
-    The mask comes from the file `mask`, else from transparency, else from the plain background.
-    With `xray`, alpha is the picture's own grey level, and nothing is masked or cropped.
+    The mask comes from the file `mask`, else from transparency, else from a plain background, and
+    else from pretrained networks. With `xray`, alpha is the picture's own grey level, and nothing
+    is masked or cropped.
     """
     try:
-        return load_photo(Path(path), image_size, Path(mask) if mask else None, xray, "--mask=FILE")
+        mask = Path(mask) if mask else None
+        return load_photo(Path(path), image_size, mask, xray, "--mask=FILE").rgba
     except UserError as error:
         raise UserError(f"{path}: {error}.") from error
 
 
+class Photo(NamedTuple):
+    """A framed photo and, if networks found its mask, their `confidence` from 0 to 1."""
+
+    rgba: np.ndarray
+    confidence: float | None = None
+
+
 def load_photo(
-    path: Path, image_size: int, mask: Path | None, xray: bool, mask_flag: str = "--masks=DIR"
-) -> np.ndarray:
-    """As `read_photo`, with errors that leave the naming of the file to the caller."""
+    path: Path, image_size: int, mask: Path | None, xray: bool, mask_flag: str | None
+) -> Photo:
+    """As `read_photo`, with errors that leave the naming of the file to the caller.
+
+    `mask_flag` says how a mask is given. Without one, clutter raises `ClutterError`.
+    """
     working_side = max(_WORKING_SIDE, 2 * image_size)
     rgba = read_rgba(path, working_side)
     if xray:
@@ -47,16 +65,39 @@ def load_photo(
             raise UserError("the picture is entirely black")
         black = np.dstack([np.zeros_like(rgba[..., :3]), absorbed])
         height, width = absorbed.shape
-        return _square(black, (width / 2, height / 2), max(width, height), image_size)
+        return Photo(_square(black, (width / 2, height / 2), max(width, height), image_size))
+    confidence = None
     if mask:
         rgba[..., 3] = read_mask(mask, rgba[..., :3])
     else:
         try:
             rgba = cut_out(rgba)
-        except ClutterError as error:
-            raise UserError(f"{error} with {mask_flag}") from None
+        except ClutterError:
+            if mask_flag is None:
+                raise
+            rgba[..., 3], confidence = _mask_in_clutter(rgba[..., :3], mask_flag)
     rgba[..., 3] = without_specks(rgba[..., 3])
-    return frame(rgba, image_size)
+    return Photo(frame(rgba, image_size), confidence)
+
+
+def load_networks() -> Finder:
+    """Those that find masks. Most photos need neither them nor TensorFlow."""
+    import_tensorflow()
+    from von_tf.data.ingest.salient import finder
+
+    return finder()
+
+
+def _mask_in_clutter(rgb: np.ndarray, mask_flag: str) -> tuple[np.ndarray, float]:
+    cure = f"give it transparency, or a mask with {mask_flag}"
+    try:
+        found = load_networks()(rgb)
+    except UserError as error:
+        cause = str(error).removesuffix(".")
+        raise UserError(f"cluttered background: {cure}. Finding one failed: {cause}") from None
+    if found.confidence < _LEAST_CONFIDENCE:
+        raise UserError(f"no one object stands out from the cluttered background: {cure}")
+    return found
 
 
 def _grey(rgba: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The pretrained networks that help to train and to score. None enters a model or an export."""
+"""The pretrained networks that help to mask, train and score. None enters a model or an export."""
 
 import hashlib
 from pathlib import Path
@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from von_tf.errors import UserError
+from von_tf.io.cache import cache_folder
 
 _FILE = "model.safetensors"
 # The hub's client hands this to poll(), which raises past 2^31 milliseconds, or 24 days.
@@ -20,15 +21,21 @@ IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class Source(NamedTuple):
-    """A revision on the Hugging Face hub, and the flag that gives a copy of it instead."""
+    """A revision on the Hugging Face hub, and any flag that gives a copy of it instead."""
 
     repository: str
     revision: str
-    flag: str
+    flag: str | None
+
+    @property
+    def own_copy(self) -> Path:
+        """Where a user who cannot reach the hub may put it."""
+        return cache_folder() / self.repository.partition("/")[2] / _FILE
 
 
 RESNET = Source("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", "resnet")
 DINOV2 = Source("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "dinov2")
+SAM2 = Source("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", None)
 INCEPTION = Source(
     "timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c", "inception"
 )
@@ -72,6 +79,8 @@ class Weights:
 
 
 def _download(source: Source) -> Path:
+    if source.own_copy.exists():
+        return source.own_copy
     try:
         return Path(hf_hub_download(source.repository, _FILE, revision=source.revision))
     # The hub's client raises OSError, ValueError, RuntimeError and its HTTP library's own errors.
@@ -99,4 +108,6 @@ def _cause(error: BaseException) -> str:
 
 def _advice(source: Source) -> str:
     address = f"https://huggingface.co/{source.repository}/resolve/{source.revision}/{_FILE}"
+    if not source.flag:
+        return f"download {address} to {source.own_copy}."
     return f"download {address} into a folder, and give that folder as --{source.flag}."

@@ -66,10 +66,12 @@ class NoObjectError(UserError):
 
 
 class ClutterError(UserError):
-    """The caller adds how a mask is given to it."""
+    """The background is not plain."""
+
+    MESSAGE = "cluttered background"
 
     def __init__(self) -> None:
-        super().__init__("cluttered background: give it transparency, or a mask")
+        super().__init__(self.MESSAGE)
 
 
 def remove_backdrop(rgb: np.ndarray) -> np.ndarray:

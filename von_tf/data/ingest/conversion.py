@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import loky
 import numpy as np
@@ -24,13 +25,22 @@ _WAITING_PER_WORKER = 4
 _WORKER_BYTES, _WORKER_BYTES_PER_VOXEL = 2**28, 90
 # Starting workers takes longer than this many small jobs.
 _FEW_JOBS = 3
+# TensorFlow spreads each job over the cores; a few at once fill its gaps.
+_MOST_THREADS = 4
 # The workers fill the cores already.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "IGL_NUM_THREADS": "1"}
 
-# Values in [0, 1], and a note on anything that was changed to get them.
-Converted = tuple[np.ndarray, str]
-# A packed row, its digest and its note; or the cause of a failure.
-Result = tuple[bytes, str, str] | str
+
+class Converted(NamedTuple):
+    """Values in [0, 1], what was changed to get them, and how sure any network was of them."""
+
+    values: np.ndarray
+    note: str = ""
+    confidence: float | None = None
+
+
+# A packed row, its digest, its note and its confidence; or the cause of a failure.
+Result = tuple[bytes, str, str, float | None] | str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +49,7 @@ class Job:
 
     name: str
     inputs: tuple[Path, ...]
-    convert: Callable[[], Converted]
+    convert: Callable[..., Converted]
 
     def stamp(self) -> str:
         """Changes when an input does."""
@@ -55,6 +65,7 @@ class Item:
     row: int
     digest: str
     note: str = ""
+    confidence: float | None = None
 
 
 def default_workers(sizes: store.Sizes) -> int:
@@ -87,12 +98,15 @@ class Converter:
             journal.truncate(valid_bytes)
         self._row_of = {item.digest: item.row for item in self._done.values()}
 
-    def run(self, jobs: list[Job]) -> tuple[list[Item], dict[str, str]]:
-        """The usable items in order, and the cause for each other name. Failures are retried."""
+    def run(self, jobs: list[Job], in_threads: bool = False) -> tuple[list[Item], dict[str, str]]:
+        """The usable items in order, and the cause for each other name. Failures are retried.
+
+        Jobs that share a network are done `in_threads` of this process.
+        """
         stamps = {job.name: job.stamp() for job in jobs}
         missing = [job for job in jobs if stamps[job.name] not in self._done]
         problems = {}
-        results = _results(missing, self._workers)
+        results = _results(missing, self._workers, in_threads)
         for job, result in zip(process.progress(missing, self._kind), results, strict=True):
             if isinstance(result, str):
                 problems[job.name] = result
@@ -109,10 +123,18 @@ class Converter:
             self._record(stamp, item.name, rows.pack(row), store.digest(row), notes)
         return self._done[stamp]
 
-    def _record(self, stamp: str, name: str, packed: bytes, digest: str, note: str) -> None:
+    def _record(
+        self,
+        stamp: str,
+        name: str,
+        packed: bytes,
+        digest: str,
+        note: str,
+        confidence: float | None = None,
+    ) -> None:
         if digest not in self._row_of:
             self._row_of[digest] = self.rows.append(packed)
-        item = self._done[stamp] = Item(name, self._row_of[digest], digest, note)
+        item = self._done[stamp] = Item(name, self._row_of[digest], digest, note, confidence)
         with self._journal.open("a") as journal:
             print(json.dumps([stamp, *dataclasses.astuple(item)]), file=journal)
 
@@ -126,11 +148,11 @@ def cause_of(error: Exception) -> str:
 
 def _attempt(convert: Callable[[], Converted]) -> Result:
     try:
-        values, note = convert()
+        values, note, confidence = convert()
         row = rows.to_bytes(values)
     except Exception as error:
         return cause_of(error)
-    return rows.pack(row), store.digest(row), note
+    return rows.pack(row), store.digest(row), note, confidence
 
 
 def _start_worker(parent: int) -> None:
@@ -145,9 +167,14 @@ def _leave_with(parent: int) -> None:
     os._exit(1)
 
 
-def _results(jobs: list[Job], workers: int) -> Iterator[Result]:
+def _results(jobs: list[Job], workers: int, in_threads: bool) -> Iterator[Result]:
     if workers == 1 or len(jobs) <= _FEW_JOBS:
         yield from (_attempt(job.convert) for job in jobs)
+        return
+    if in_threads:
+        with concurrent.futures.ThreadPoolExecutor(min(workers, _MOST_THREADS)) as threads:
+            converts = (job.convert for job in jobs)
+            yield from threads.map(_attempt, converts, buffersize=_MOST_THREADS)
         return
     # Forking is unsafe once TensorFlow has started, and the standard library's other ways run the
     # user's script again in each worker.

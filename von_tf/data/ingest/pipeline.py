@@ -9,12 +9,13 @@ import numpy as np
 
 from von_tf.data import store
 from von_tf.data.ingest import discovery, photo_views, splits
+from von_tf.data.ingest.backdrop import ClutterError
 from von_tf.data.ingest.conversion import Converted, Converter, Item, Job, cause_of, default_workers
 from von_tf.data.ingest.mask_pairing import pair_masks
 from von_tf.data.ingest.options import PrepareOptions
 from von_tf.data.ingest.outcome import Outcome, Tally
 from von_tf.data.ingest.shapes import ShapeReader
-from von_tf.data.photos import load_photo
+from von_tf.data.photos import load_networks, load_photo
 from von_tf.errors import UserError
 from von_tf.formats import schema
 from von_tf.geometry import alignment
@@ -53,8 +54,7 @@ def prepare(options: PrepareOptions, out: Path) -> Outcome:
             items = _aligned(items, shapes, sizes) if options.align else items
             _sort_out(items, shapes, splits.SHAPES, options.test_fraction, outcome.shapes)
         if options.images:
-            items, problems = photos.run(photo_jobs)
-            outcome.photos.unusable |= problems
+            items = _convert_photos(photo_jobs, photos, outcome)
             _require_some(items, outcome, "photos")
             _sort_out(items, photos, splits.PHOTOS, options.test_fraction, outcome.photos)
 
@@ -104,7 +104,7 @@ def _convert_shapes(
                 Job(
                     name if count == 1 else f"{name}[{number}]",
                     inputs,
-                    functools.partial(reader.read_with_note, path, number),
+                    functools.partial(_shape, reader, path, number),
                 )
                 for number in range(count)
             ]
@@ -120,6 +120,10 @@ def _convert_shapes(
                 failed.append(others)
         objects = failed
     return items
+
+
+def _shape(reader: ShapeReader, path: Path, number: int) -> Converted:
+    return Converted(*reader.read_with_note(path, number))
 
 
 def _aligned(items: list[Item], converter: Converter, sizes: store.Sizes) -> list[Item]:
@@ -170,8 +174,40 @@ def _photo_jobs(options: PrepareOptions, outcome: Outcome) -> tuple[list[str], l
     return names, jobs
 
 
-def _photo(path: Path, image_size: int, mask: Path | None, xray: bool) -> Converted:
-    return load_photo(path, image_size, mask, xray), ""
+def _photo(
+    path: Path, image_size: int, mask: Path | None, xray: bool, mask_flag: str | None = None
+) -> Converted:
+    rgba, confidence = load_photo(path, image_size, mask, xray, mask_flag)
+    return Converted(rgba, confidence=confidence)
+
+
+def _convert_photos(jobs: list[Job], converter: Converter, outcome: Outcome) -> list[Item]:
+    """Workers take the photos that need no network, and this process then takes the rest."""
+    items, problems = converter.run(jobs)
+    cluttered = [
+        dataclasses.replace(job, convert=functools.partial(job.convert, "--masks=DIR"))
+        for job in jobs
+        if problems.get(job.name) == ClutterError.MESSAGE
+    ]
+    try:
+        if cluttered:
+            load_networks()
+    except UserError as error:
+        outcome.remarks.append(
+            f"Cluttered backgrounds need --masks=DIR, or networks that find masks: {error}"
+        )
+    else:
+        found, failures = converter.run(cluttered, in_threads=True)
+        item_of = {item.name: item for item in items + found}
+        items = [item_of[job.name] for job in jobs if job.name in item_of]
+        problems = {name: why for name, why in problems.items() if name not in item_of} | failures
+    outcome.photos.unusable |= problems
+    if count := sum(item.confidence is not None for item in items):
+        outcome.remarks.append(
+            f"Networks cut {count} photos out of cluttered backgrounds. "
+            "The report shows the most doubtful masks first."
+        )
+    return items
 
 
 def _name_the_rest(options: PrepareOptions, out: Path, outcome: Outcome) -> None:

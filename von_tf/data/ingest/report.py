@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from von_tf.data.dataset import Dataset, open_dataset
+from von_tf.data.ingest.conversion import Item
 from von_tf.data.ingest.outcome import Outcome
 from von_tf.data.rows import to_bytes
 from von_tf.io.atomic import atomic_path
@@ -46,8 +47,9 @@ def _page(folder: Path, outcome: Outcome | None) -> Iterator[str]:
         yield from _accounts(outcome)
     for split, title in (("train", "Training"), ("test", "Held-out")):
         data = open_dataset(folder, split)
-        for section in (_shapes, _views, _photos):
-            yield from section(data, title)
+        yield from _shapes(data, title)
+        yield from _views(data, title)
+        yield from _photos(data, title, outcome.photos.splits[split] if outcome else [])
 
 
 def _accounts(outcome: Outcome) -> Iterator[str]:
@@ -115,16 +117,25 @@ def _shapes(data: Dataset, title: str) -> Iterator[str]:
         yield "</div>"
 
 
-def _photos(data: Dataset, title: str) -> Iterator[str]:
-    if shown := _sample(len(data.images), _MOST_PHOTOS):
+def _photos(data: Dataset, title: str, items: list[Item]) -> Iterator[str]:
+    found = {n: item.confidence for n, item in enumerate(items) if item.confidence is not None}
+    doubtful = sorted(found, key=found.__getitem__)
+    others = [index for index in range(len(data.images)) if index not in found]
+    # However many masks the networks found, some of the others are shown too.
+    room = max(_MOST_PHOTOS - len(doubtful), _MOST_PHOTOS // 10)
+    others = [others[place] for place in _sample(len(others), room)]
+    if shown := doubtful[: _MOST_PHOTOS - len(others)] + others:
         yield (
             f"<h2>{title} photos and masks ({len(shown)} of {len(data.images)})</h2>"
-            '<p>Pink is what the mask takes for background.</p><div class="sheet">'
+            "<p>Pink is what the mask takes for background. Any masks that networks found come "
+            'first, the most doubtful at the start.</p><div class="sheet">'
         )
         for index in shown:
             image, caption = data.images[index], data.image_names[index]
             if len(data.views):
                 caption += " ({:.0f}°, {:.0f}°)".format(*data.views[index])
+            if index in found:
+                caption += f", confidence {found[index]:.2f}"
             tinted = image[..., :3] - (1 - image[..., 3:]) * (1 - _BACKDROP)
             yield _figure([("", tinted.clip(0, 1))], caption)
         yield "</div>"

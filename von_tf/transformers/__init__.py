@@ -1,0 +1,1 @@
+"""Pretrained vision transformers that mask and score, run from their published weights."""

@@ -81,7 +81,6 @@ def write(docs: Path, work: Path, scores: dict[str, dict], terms: dict) -> None:
         car_pictures=_table(scores, _PICTURES, _CARS),
         car_shapes=_table(scores, _SHAPES, _CARS),
         of_baseline=f"{fid / best:.2f}",
-        of_paper=f"{fid / scores['von_paper']['fid']:.2f}",
         grids="\n\n".join(grids),
     )
     (docs / "results.md").write_text(text)

@@ -1,4 +1,4 @@
-"""PyTorch's side of run.py, in a process of its own: one stage, in one layout and precision."""
+"""PyTorch's side of run.py, in a process of its own: one stage, with channels last."""
 
 import dataclasses
 import json
@@ -20,17 +20,15 @@ def _under(arrays: dict[str, np.ndarray], group: str) -> dict[str, np.ndarray]:
     return {n.partition("/")[2]: a for n, a in arrays.items() if n.startswith(f"{group}/")}
 
 
-def main(case: Path, tuned: bool) -> None:
-    """`tuned` is channels last and bfloat16; otherwise PyTorch's defaults."""
+def main(case: Path) -> None:
     header, arrays = read_archive(case)
     config = VonConfig(**header["config"])
     weights = dataclasses.replace(
         registry.recipe(header["recipe"]).hyperparameters, **header["weights"]
     )
-    tensors = to_tensors(_under(arrays, "weights"), channels_last=tuned)
+    tensors = to_tensors(_under(arrays, "weights"), channels_last=True)
     nets = Weights(tensors)
     batch = {n: torch.tensor(a).movedim(-1, 1) for n, a in _under(arrays, "batch").items()}
-    batch = batch if tuned else {name: rows.contiguous() for name, rows in batch.items()}
     draws = [torch.tensor(array) for array in _under(arrays, "noise").values()]
     sides = [[tensors[name].requires_grad_() for name in side] for side in header["sides"] if side]
     optimizer = torch.optim.Adam([x for side in sides for x in side], 1e-5, fused=True)
@@ -39,7 +37,7 @@ def main(case: Path, tuned: bool) -> None:
     history = []
 
     def step() -> None:
-        with torch.autocast("cpu", torch.bfloat16, enabled=tuned):
+        with torch.autocast("cpu", torch.bfloat16, enabled=header["bfloat16"]):
             losses = getattr(
                 PaperStep(nets, config, weights, batch, iter(draws).__next__), header["stage"]
             )()
@@ -57,4 +55,4 @@ def main(case: Path, tuned: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), tuned=sys.argv[2] == "tuned")
+    main(Path(sys.argv[1]))

@@ -2,8 +2,8 @@
 
   python -m benchmarks.step.run --flagfile=configs/von_paper.flags --data=DATA --run_dir=SCRATCH
 
-It takes the flags of von_tf.train. Both sides get the same weights, batch and random numbers, and
-it fails unless their losses agree.
+It takes the flags of von_tf.train. Both sides get the same precision, weights, batch and random
+numbers, and it fails unless their losses agree.
 """
 
 import dataclasses
@@ -25,7 +25,7 @@ class _Timing:
     seconds: float = setting(2.0, "Spent on each figure.")
 
 
-# TensorFlow's side is in bfloat16, which keeps about three digits.
+# bfloat16 keeps about three digits.
 _AGREEMENT = {"rtol": 0.05, "atol": 0.01}
 
 
@@ -83,6 +83,7 @@ def main(arguments: cli.Arguments) -> None:
             "sides": sides,
             "averaged": [name for name in sides[0] if f"average/{name}" in state],
             "seconds": seconds,
+            "bfloat16": method.model.texture_generator.compute_dtype == "bfloat16",
         }
         case = request.run.run_dir / "case.npz"
         write_archive(case, header, start | _with_its_noise(stage, batch, size))
@@ -93,18 +94,16 @@ def main(arguments: cli.Arguments) -> None:
             ours = median_seconds(lambda: history.append(step(*inputs)), seconds)
         megabytes = sum(start[f"weights/{name}"].nbytes for side in sides for name in side) / 1e6
         cells = [stage.name, str(size), f"{megabytes:.0f}", f"{1e3 * ours:.0f}"]
-        for style in ("default", "tuned"):
-            command = [sys.executable, "-m", "benchmarks.step.on_torch", case, style]
-            theirs = json.loads(subprocess.check_output(command))
-            for name, value in history[0].items():
-                np.testing.assert_allclose(
-                    theirs["losses"][name], value, err_msg=name, **_AGREEMENT
-                )
-            cells.append(f"{1e3 * theirs['seconds']:.0f} ({theirs['seconds'] / ours:.1f}x)")
+        theirs = json.loads(
+            subprocess.check_output([sys.executable, "-m", "benchmarks.step.on_torch", case])
+        )
+        for name, value in history[0].items():
+            np.testing.assert_allclose(theirs["losses"][name], value, err_msg=name, **_AGREEMENT)
+        cells.append(f"{1e3 * theirs['seconds']:.0f} ({theirs['seconds'] / ours:.1f}x)")
         return f"| {' | '.join(cells)} |"
 
-    print("| Stage | Batch | Gradients, MB | von_tf, ms | PyTorch | PyTorch, tuned |")
-    print("|---|---|---|---|---|---|")
+    print("| Stage | Batch | Gradients, MB | von_tf, ms | PyTorch, ms |")
+    print("|---|---|---|---|---|")
     for stage in method.stages:
         if not request.run.stages or stage.name in request.run.stages:
             print(compare(stage), flush=True)

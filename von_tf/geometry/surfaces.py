@@ -43,7 +43,7 @@ def surface(field: np.ndarray, level: float) -> trimesh.Trimesh:
 
 
 def _simplified(mesh: trimesh.Trimesh, triangles: int) -> tuple[np.ndarray, np.ndarray]:
-    """By quadric error. libigl collapses no edge that would tear or pinch the surface."""
+    """By quadric error (Garland and Heckbert, 1997). libigl never tears or pinches the surface."""
     if len(mesh.faces) <= triangles:
         return mesh.vertices, mesh.faces
     arrays = np.asfortranarray(mesh.vertices, float), np.asfortranarray(mesh.faces, np.int32)

@@ -10,7 +10,7 @@ Critic = Callable[[tf.Tensor], tf.Tensor]
 
 
 def least_squares(score_maps: Sequence[tf.Tensor], target: float) -> tf.Tensor:
-    """LSGAN's loss, added over a discriminator's scales. The target is 1 for real, 0 for fake."""
+    """LSGAN's loss (Mao et al., 2017), added over scales. The target is 1 for real, 0 for fake."""
     return tf.add_n([l2(scores, target) for scores in score_maps])
 
 
@@ -29,7 +29,7 @@ def cross_entropy_gan(
 def wasserstein(
     critic: Critic, real: tf.Tensor, fake: tf.Tensor, share: tf.Tensor, penalty_weight: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """WGAN-GP."""
+    """WGAN-GP (Gulrajani et al., 2017)."""
     real_score, fake_score = sample_mean(critic(real)), sample_mean(critic(fake))
     penalty = gradient_penalty(critic, real, fake, share)
     return -fake_score, fake_score - real_score + penalty_weight * penalty

@@ -1,4 +1,4 @@
-"""Flow matching, which teaches a FlowPrior where an auto-encoder keeps its codes."""
+"""Flow matching (Lipman et al., 2023), which teaches a FlowPrior where the codes lie."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,8 @@
-"""Distances between two sets of feature vectors [N, D]."""
+"""Distances between two sets of feature vectors [N, D].
+
+They are FID (Heusel et al., 2017), KID (Bińkowski et al., 2018), and precision and recall
+(Kynkäänniemi et al., 2019).
+"""
 
 import numpy as np
 

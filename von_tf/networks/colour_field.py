@@ -1,4 +1,7 @@
-"""Colour as a field over a shape's surface: albedo from three planes, and light from the normal."""
+"""Colour as a field over a shape's surface: albedo from three planes, and light from the normal.
+
+The planes follow EG3D (Chan et al., 2022), and the field Texture Fields (Oechsle et al., 2019).
+"""
 
 from typing import NamedTuple
 

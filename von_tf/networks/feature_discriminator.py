@@ -11,7 +11,7 @@ _SQUARINGS = 4
 
 
 def spectral_norm(matrix: tf.Tensor) -> tf.Tensor:
-    """About the largest singular value. Unlike power iteration, squaring needs no state."""
+    """About the largest singular value (Miyato et al., 2018), by squaring, which needs no state."""
     gram = tf.matmul(matrix, matrix, transpose_a=True)
     power = tf.stop_gradient(gram)
     for _ in range(_SQUARINGS):

@@ -1,4 +1,4 @@
-"""The two-scale PatchGAN discriminator."""
+"""The two-scale PatchGAN discriminator (Isola et al., 2017; Wang et al., 2018)."""
 
 import keras
 import tensorflow as tf

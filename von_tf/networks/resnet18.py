@@ -1,4 +1,4 @@
-"""The first two stages of an ImageNet ResNet-18, frozen."""
+"""The first two stages of an ImageNet ResNet-18 (He et al., 2016), frozen."""
 
 import numpy as np
 import tensorflow as tf

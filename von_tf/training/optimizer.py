@@ -1,4 +1,4 @@
-"""Adam on TensorFlow's fused kernel, with a running average of the weights beside it."""
+"""Adam (Kingma and Ba, 2015) on TensorFlow's fused kernel, and an average of the weights."""
 
 from collections.abc import Mapping, Sequence
 

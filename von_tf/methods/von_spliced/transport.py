@@ -1,5 +1,7 @@
 """Mapping Gaussian noise onto the rows of a table, by semi-discrete optimal transport.
 
+AE-OT (An et al., 2020) samples an auto-encoder's codes in the same way.
+
 The row is the one with the largest `noise @ keys + potentials`.
 """
 

@@ -117,7 +117,7 @@ def test_scenery_that_would_pass_for_the_object_is_left_to_the_networks(scenery)
 
 def test_real_product_photos_need_no_network(real_data):
     for path in sorted(real_data.glob("chairs/photos/*"))[::80]:
-        assert 0.05 < load_photo(path, 64, None, False, None).rgba[..., 3].mean() < 0.8
+        assert 0.05 < load_photo(path, 64, None, False, "", "plain").rgba[..., 3].mean() < 0.8
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -51,11 +51,17 @@ class Photo(NamedTuple):
 
 
 def load_photo(
-    path: Path, image_size: int, mask: Path | None, xray: bool, mask_flag: str | None
+    path: Path,
+    image_size: int,
+    mask: Path | None,
+    xray: bool,
+    mask_flag: str,
+    background: Literal["any", "plain", "cluttered"] = "any",
 ) -> Photo:
     """As `read_photo`, with errors that leave the naming of the file to the caller.
 
-    `mask_flag` says how a mask is given. Without one, clutter raises `ClutterError`.
+    `mask_flag` says how a mask is given. A `background` that should be plain and is not raises
+    `ClutterError`, and one that is known to be cluttered goes straight to the networks.
     """
     working_side = max(_WORKING_SIDE, 2 * image_size)
     rgba = read_rgba(path, working_side)
@@ -69,13 +75,15 @@ def load_photo(
     confidence = None
     if mask:
         rgba[..., 3] = read_mask(mask, rgba[..., :3])
-    else:
+    elif background != "cluttered":
         try:
             rgba = cut_out(rgba)
         except ClutterError:
-            if mask_flag is None:
+            if background == "plain":
                 raise
-            rgba[..., 3], confidence = _mask_in_clutter(rgba[..., :3], mask_flag)
+            background = "cluttered"
+    if background == "cluttered":
+        rgba[..., 3], confidence = _mask_in_clutter(rgba[..., :3], mask_flag)
     rgba[..., 3] = without_specks(rgba[..., 3])
     return Photo(frame(rgba, image_size), confidence)
 

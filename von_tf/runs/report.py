@@ -74,7 +74,9 @@ class Report:
     def __enter__(self) -> Report:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error is None:  # The last step's own time is counted after it is reported.
+            self._bar.update(self._bar.total - self._bar.n)
         self._bar.close()
         self._writer.close()
         with contextlib.suppress(OSError):  # It must not hide the error that ends a run.

@@ -175,9 +175,11 @@ def _photo_jobs(options: PrepareOptions, outcome: Outcome) -> tuple[list[str], l
 
 
 def _photo(
-    path: Path, image_size: int, mask: Path | None, xray: bool, mask_flag: str | None = None
+    path: Path, image_size: int, mask: Path | None, xray: bool, is_cluttered: bool = False
 ) -> Converted:
-    rgba, confidence = load_photo(path, image_size, mask, xray, mask_flag)
+    rgba, confidence = load_photo(
+        path, image_size, mask, xray, "--masks=DIR", "cluttered" if is_cluttered else "plain"
+    )
     return Converted(rgba, confidence=confidence)
 
 
@@ -185,7 +187,7 @@ def _convert_photos(jobs: list[Job], converter: Converter, outcome: Outcome) -> 
     """Workers take the photos that need no network, and this process then takes the rest."""
     items, problems = converter.run(jobs)
     cluttered = [
-        dataclasses.replace(job, convert=functools.partial(job.convert, "--masks=DIR"))
+        dataclasses.replace(job, convert=functools.partial(job.convert, is_cluttered=True))
         for job in jobs
         if problems.get(job.name) == ClutterError.MESSAGE
     ]

@@ -49,7 +49,7 @@ function draw(state) {
   }
   for (const output of all("output")) output.value = state[output.htmlFor] + output.dataset.unit;
   // A mesh of the user's keeps its own triangles and size, and has no code to blend.
-  const fixed = "#shape_blend, #shape_toward, #triangles, #height, [data-code=shape] [data-do=more]";
+  const fixed = "#shape_blend, #shape_toward, #triangles, #height";
   for (const control of all(fixed)) control.disabled = isOwnMesh(state);
   for (const control of all("#up, #front")) control.disabled = !isOwnMesh(state);
   element("undo").disabled = !store.canUndo;

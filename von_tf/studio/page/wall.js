@@ -58,6 +58,7 @@ export class Wall {
     for (const tile of tiles) Object.assign(tile, { disabled: true }).replaceChildren();
     const { state } = this.#store;
     try {
+      tiles[0].textContent = "Searching…";
       for (const [index, { label, changes }] of (await this.#choices(tiles.length)).entries()) {
         await this.#stage.idle();
         if (showing !== this.#showing) return;

@@ -47,12 +47,22 @@ def test_splices_are_whole_and_use_every_sound_part_alike():
     solids = stools(12)
     solids[0, :, 3] = False  # a broken leg
     coverage = solids.reshape(-1, 8, 2, 8, 2, 8, 2).mean((2, 4, 6), dtype="f4")
-    splices = splicing.choose_splices(coverage, solids, 1200, np.random.default_rng(0))
+    frames = np.zeros((12, 3, 7))
+    splices = splicing.choose_splices(coverage, frames, solids, 1200, np.random.default_rng(0))
     for base, top, cut in np.unique(splices, axis=0):
         joined = np.concatenate([solids[base, :, : 2 * cut], solids[top, :, 2 * cut :]], 1)
         assert ndimage.label(joined)[1] == 1
     bases, tops = (np.bincount(splices[:, column], minlength=12) for column in (0, 1))
     assert bases[0] == 0 and min(*bases[1:], *tops) > 70
+
+
+def test_shapes_of_an_odd_build_are_spliced_with_each_other():
+    coverage = stools(40).reshape(-1, 8, 2, 8, 2, 8, 2).mean((2, 4, 6), dtype="f4")
+    frames = np.zeros((40, 3, 7))
+    frames[:8, 1, 0] = np.log(0.4)
+    splices = splicing.choose_splices(coverage, frames, None, 1200, np.random.default_rng(0))
+    bases, tops = splices[splices[:, 0] < 8, :2].T
+    assert np.mean(tops < 8) > 0.7 and np.mean(tops == bases) < 0.2
 
 
 def test_noise_picks_every_row_about_equally_and_alike_rows_for_alike_noise():

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import distance
 
 # The heights at which shapes may meet, as shares of the frame.
 _LOWEST_CUT, _HIGHEST_CUT = 0.25, 0.75
@@ -9,6 +10,9 @@ _LOWEST_CUT, _HIGHEST_CUT = 0.25, 0.75
 _HAZE = 0.02
 # Parts that overlap by more than this would splice to a copy, at this cost for each unit over.
 _ALIKE, _COPY_COST = 0.7, 2.0
+# The cost of a difference in the logarithms of the proportions and the bulk. If unlike shapes were
+# spliced freely, the samples of every odd build would drift toward the usual one.
+_UNLIKE_COST = 0.3
 # How much worse a seam may be and still be e times less likely.
 _TEMPERATURE = 0.03
 _TRIES_PER_ROW = 2
@@ -19,15 +23,22 @@ _BALANCING_ROUNDS = 50
 
 
 def choose_splices(
-    coverage: np.ndarray, solids: np.ndarray | None, count: int, rng: np.random.Generator
+    coverage: np.ndarray,
+    frames: np.ndarray,
+    solids: np.ndarray | None,
+    count: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """[count, 3]: a base, a top and the first layer of the top, among shapes [N, X, Y, Z].
 
-    Every shape serves equally as a base and as a top, so no kind is dropped. Given the shapes'
-    `solids`, at twice the resolution, splices that would fall apart are left out.
+    Every shape serves equally as a base and as a top, so no kind is dropped, and most often with
+    one whose `frames` are alike. Given the shapes' `solids`, at twice the resolution, splices that
+    would fall apart are left out.
     """
     fit, cuts = _seams(coverage)
     shapes = len(coverage)
+    builds = np.column_stack([frames[..., 0], np.log(coverage.mean((1, 2, 3)) + 1e-6) / 2])
+    fit -= _UNLIKE_COST * distance.cdist(builds, builds)
     odds = np.exp((fit - fit.max(1, keepdims=True)).astype(float) / _TEMPERATURE) + 1e-30
     for axis in (0, 1) * _BALANCING_ROUNDS:
         odds /= odds.sum(axis, keepdims=True)

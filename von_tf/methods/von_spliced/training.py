@@ -148,12 +148,13 @@ class SplicedVonMethod(Method):
         if not np.isfinite(coverage).all():  # The save that follows names what is broken.
             return
         rng = np.random.default_rng(0)
-        splices = splicing.choose_splices(coverage, solids if finished else None, rows, rng)
+        frames = np.stack([shape.frame for shape in shapes])
+        splices = splicing.choose_splices(coverage, frames, solids if finished else None, rows, rng)
         features = codes[splices[:, :2]].reshape(rows, -1)
         keys = transport.keys_for(features, prior.keys.shape[0], rng)
         tables = {
             "codes": codes,
-            "frames": np.stack([shape.frame for shape in shapes]),
+            "frames": frames,
             "splices": splices,
             "keys": keys,
             "potentials": transport.potentials_for(keys, rng),

@@ -38,7 +38,10 @@ def choose_splices(
     fit, cuts = _seams(coverage)
     shapes = len(coverage)
     builds = np.column_stack([frames[..., 0], np.log(coverage.mean((1, 2, 3)) + 1e-6) / 2])
-    fit -= _UNLIKE_COST * distance.cdist(builds, builds)
+    unlike = distance.cdist(builds, builds)
+    # A copy gains nothing by being like itself: it costs as much as the likest other shape.
+    np.fill_diagonal(unlike, np.sort(unlike)[:, min(1, shapes - 1)])
+    fit -= _UNLIKE_COST * unlike
     odds = np.exp((fit - fit.max(1, keepdims=True)).astype(float) / _TEMPERATURE) + 1e-30
     for axis in (0, 1) * _BALANCING_ROUNDS:
         odds /= odds.sum(axis, keepdims=True)

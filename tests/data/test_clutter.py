@@ -67,8 +67,11 @@ def test_offline_it_says_where_to_put_the_networks(photos, tmp_path, run_command
 
 @pytest.mark.parametrize(("kind", "least"), [("cars", 0.93), ("horses", 0.85)])
 def test_real_backgrounds(kind, least, real_data):
-    for path in sorted(real_data.glob(f"cluttered/{kind}/photos/*"))[:3]:
+    """The mean, as in the manual. One of these horses is piebald, and scores only 0.54."""
+    scores = []
+    for path in sorted(real_data.glob(f"cluttered/{kind}/photos/*"))[:12]:
         rgba = read_rgba(path, 512)
         mask = Image.open(next(real_data.glob(f"cluttered/{kind}/masks/{path.stem}.*")))
         wanted = np.asarray(mask.convert("L").resize(rgba.shape[1::-1])) > 127
-        assert iou(found_mask(rgba), wanted) > least
+        scores.append(iou(found_mask(rgba), wanted))
+    assert np.mean(scores) > least
